@@ -1,0 +1,142 @@
+"""The `polar` network: a small U-Net with attention on frames resampled to angle x radius.
+
+Every layer wraps around in angle, so turning a frame by a multiple of 16 rays turns the result exactly.
+"""
+
+from typing import Any, NamedTuple
+
+import timm
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ..vessel.findings import Finding
+from .recipe import Recipe
+
+_STRIDE = 16
+
+
+class PolarOutput(NamedTuple):
+    """Logits, for every second ray of the input."""
+
+    borders: Tensor  # batch x (lumen, EEM) x rays x radii
+    findings: Tensor  # batch x findings x rays
+
+
+class PolarNet(nn.Module):
+    def __init__(self, recipe: Recipe, *, pretrained: bool = False) -> None:
+        super().__init__()
+        resnet = dict(timm.create_model(recipe.backbone, pretrained=pretrained).named_children())
+        self.stem = nn.Sequential(resnet["conv1"], resnet["bn1"], nn.ReLU(inplace=True))
+        self.stages = nn.ModuleList(
+            [nn.Sequential(nn.MaxPool2d(2), resnet["layer1"]), resnet["layer2"], resnet["layer3"]]
+        )
+        self.context = _Context(256, 96, recipe.angles // _STRIDE, recipe.radii // _STRIDE)
+        self.ups = nn.ModuleList([_Up(96, 128, 64), _Up(64, 64, 32), _Up(32, 64, 16)])
+        self.borders = nn.Conv2d(16, 4, 3, padding=1)
+        self.findings = nn.Conv2d(2 * 64, len(Finding), (3, 1), padding=(1, 0))
+        self.prior = nn.Parameter(torch.zeros(2, 1, recipe.radii))
+        _wrap_convolutions(self)
+
+    def forward(self, polar: Tensor) -> PolarOutput:
+        """`polar` is batch x 3 x angles x radii, from 0 to 255."""
+        skips = [self.stem((polar - 110) / 60)]
+        for stage in self.stages:
+            skips.append(stage(skips[-1]))
+        x = coarse = self.ups[0](self.context(skips.pop()), skips.pop())
+        for up in self.ups[1:]:
+            x = up(x, skips.pop())
+        # Each border has two channels, for the two radii that a feature spans.
+        borders = self.borders(x).unflatten(1, (2, 2)).permute(0, 1, 3, 4, 2).flatten(3).float() + self.prior
+        findings = self.findings(torch.cat([coarse.mean(3, keepdim=True), coarse.amax(3, keepdim=True)], 1))
+        return PolarOutput(borders, findings[..., 0].float().repeat_interleave(4, dim=2))
+
+
+def border_radii(logits: Tensor, step_mm: float) -> tuple[Tensor, Tensor]:
+    """The mean and the standard deviation, in millimetres, of each distribution over radius."""
+    radius = (torch.arange(logits.shape[-1], device=logits.device) + 0.5) * step_mm
+    chance = logits.softmax(-1)
+    mean = (chance * radius).sum(-1)
+    return mean, (chance * (radius - mean[..., None]) ** 2).sum(-1).sqrt()
+
+
+class _WrappedConv(nn.Module):
+    """A convolution that pads with zeros in radius and with the far side in angle."""
+
+    def __init__(self, conv: nn.Conv2d) -> None:
+        super().__init__()
+        self.margin = int(conv.padding[0])
+        conv.padding = (0, int(conv.padding[1]))
+        self.conv = conv
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.conv(_Wrap.apply(x, self.margin))
+
+
+class _Wrap(torch.autograd.Function):
+    """Circular padding in angle. Autograd's own gradient leaves channels-last and costs a fifth of a step."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, margin: int) -> Tensor:
+        ctx.margin = margin
+        return torch.cat([x[:, :, -margin:], x, x[:, :, :margin]], dim=2)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        padded, margin = gradients[0], ctx.margin
+        inner = padded[:, :, margin:-margin].clone(memory_format=torch.channels_last)
+        inner[:, :, -margin:] += padded[:, :, :margin]
+        inner[:, :, :margin] += padded[:, :, -margin:]
+        return inner, None
+
+
+def _wrap_convolutions(module: nn.Module) -> None:
+    for name, child in module.named_children():
+        if isinstance(child, nn.Conv2d) and child.padding[0]:
+            setattr(module, name, _WrappedConv(child))
+        else:
+            _wrap_convolutions(child)
+
+
+class _Context(nn.Module):
+    """Attention over the whole frame, which carries a border across a shadow."""
+
+    offsets: Tensor
+
+    def __init__(self, inputs: int, width: int, angles: int, radii: int, heads: int = 4) -> None:
+        super().__init__()
+        self.heads = heads
+        self.project = nn.Linear(inputs, width)
+        self.radius = nn.Parameter(torch.randn(radii, width) * 0.3)
+        # Attention knows how far apart two places are in angle, and never where they are.
+        self.bias = nn.Parameter(torch.zeros(2, heads, angles))
+        angle = torch.arange(angles).repeat_interleave(radii)
+        self.register_buffer("offsets", (angle[:, None] - angle) % angles, persistent=False)
+        self.qkv = nn.ModuleList(nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width)) for _ in "12")
+        self.mix = nn.ModuleList(nn.Linear(width, width) for _ in "12")
+        self.mlp = nn.ModuleList(
+            nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width))
+            for _ in "12"
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        tokens = (self.project(x.permute(0, 2, 3, 1)) + self.radius).flatten(1, 2)
+        for qkv, mix, mlp, bias in zip(self.qkv, self.mix, self.mlp, self.bias, strict=True):
+            q, k, v = qkv(tokens).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+            seen = F.scaled_dot_product_attention(q, k, v, attn_mask=8 * bias[None, :, self.offsets].to(q.dtype))
+            tokens = tokens + mix(seen.transpose(1, 2).flatten(2))
+            tokens = tokens + mlp(tokens)
+        return tokens.unflatten(1, x.shape[2:]).permute(0, 3, 1, 2)
+
+
+class _Up(nn.Module):
+    def __init__(self, coarse: int, skip: int, width: int) -> None:
+        super().__init__()
+        self.coarse = nn.Conv2d(coarse, width, 1)
+        self.skip = nn.Conv2d(skip, width, 1, bias=False)
+        self.merge = nn.Sequential(
+            nn.Conv2d(width, width, 3, padding=1, bias=False), nn.BatchNorm2d(width), nn.ReLU(inplace=True)
+        )
+
+    def forward(self, coarse: Tensor, skip: Tensor) -> Tensor:
+        return self.merge((F.interpolate(self.coarse(coarse), scale_factor=2) + self.skip(skip)).relu_())

@@ -1,0 +1,1 @@
+"""Bytes on disk: the study folder, Zarr, DICOM, folders of frames and manifests."""

@@ -1,0 +1,71 @@
+"""A manifest: the labels and calibration that a person gives to each pullback."""
+
+import re
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+
+from ..vessel.calibration import Calibration
+from ..vessel.errors import UsageError
+from .recording import Labels
+from .sheets import TEXT_SUFFIXES, WORKBOOK_SUFFIXES, read_sheet
+
+REQUIRED = ("path", "subject", "visit", "vessel")
+OPTIONAL = ("site", "pixel_mm", "fps", "speed_mm_s", "gated", "exclude")
+_YES, _NO = {"true", "yes", "y", "1", "x"}, {"false", "no", "n", "0"}
+_BLANK = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A manifest's row, less its path."""
+
+    labels: Labels
+    calibration: Calibration
+    exclude: str = ""
+
+
+def is_manifest(path: Path) -> bool:
+    return path.is_file() and path.suffix.lower() in TEXT_SUFFIXES | WORKBOOK_SUFFIXES
+
+
+def read_manifest(manifest: Path) -> list[tuple[Path, Entry]]:
+    rows = read_sheet(manifest, REQUIRED)
+    # A column that is nearly ours would be ignored, and with it a calibration or an exclusion.
+    for name in set(rows[0][1] if rows else ()) - {*REQUIRED, *OPTIONAL}:
+        if close := get_close_matches(name, [each for each in OPTIONAL if each not in rows[0][1]], 1, 0.85):
+            raise UsageError(f"{manifest.name} has a column {name}. Name it {close[0]}, or something unlike it.")
+    entries = []
+    for number, row in rows:
+        try:
+            entries.append((_path(manifest, row["path"]), _entry(row)))
+        except ValueError as error:
+            raise UsageError(f"{manifest.name}, row {number}: {error}.") from None
+    return entries
+
+
+def _path(manifest: Path, text: str) -> Path:
+    if not text:
+        raise ValueError("the path is empty")
+    return (manifest.parent / text.strip('"').replace("\\", "/")).resolve()
+
+
+def _entry(row: dict[str, str]) -> Entry:
+    pixel_mm, fps, speed_mm_s = (_number(name, row.get(name, "")) for name in ("pixel_mm", "fps", "speed_mm_s"))
+    gated, exclude = row.get("gated", "").lower(), row.get("exclude", "")
+    if gated not in _YES | _NO | _BLANK:
+        raise ValueError(f"gated is {gated!r}; write true or false")
+    calibration = Calibration.given(pixel_mm, fps, speed_mm_s, None if gated in _BLANK else gated in _YES)
+    if fault := calibration.implausible():
+        raise ValueError(fault)
+    labels = Labels(row["subject"], row["visit"], row["vessel"], row.get("site", ""))
+    return Entry(labels, calibration, "" if exclude.lower() in _NO | _BLANK else exclude)
+
+
+def _number(name: str, text: str) -> float | None:
+    """No calibration reaches a thousand, so a comma can only be a decimal one."""
+    if text.lower() in _BLANK:
+        return None
+    if not re.fullmatch(r"\+?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", text):
+        raise ValueError(f"{name} is {text!r}; write a number alone, such as 0.5")
+    return float(text.replace(",", "."))

@@ -1,0 +1,65 @@
+"""What every kind of input gives: grey frames, and the few facts about them that may be kept."""
+
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import cv2
+import numpy as np
+
+from ..vessel.calibration import Calibration
+from ..vessel.errors import PullbackError
+
+MOST_FRAMES, LONGEST_SIDE_PX, SHORTEST_SIDE_PX = 100_000, 2048, 32
+
+
+@dataclass(frozen=True)
+class Labels:
+    subject: str = ""
+    visit: str = ""
+    vessel: str = ""
+    site: str = ""
+
+
+@dataclass(frozen=True)
+class Header:
+    """The allow-list: nothing else from a source's header reaches the study."""
+
+    calibration: Calibration = field(default_factory=Calibration)
+    labels: Labels = field(default_factory=Labels)
+    console: str = ""
+    acquired: str = ""  # YYYYMMDD
+    scan_px: tuple[int, int, int, int] | None = None  # left, top, right, bottom, all inside the scan
+
+
+class Recording(Protocol):
+    header: Header
+    count: int
+    shape: tuple[int, int]
+
+    def frames(self, wanted: Container[int]) -> Iterator[np.ndarray]:
+        """The wanted frames in order, in 8-bit grey, read one at a time."""
+        ...
+
+
+def check_size(count: int, shape: tuple[int, int]) -> None:
+    if count > MOST_FRAMES:
+        raise PullbackError(f"it has {count:,} frames, and the limit is {MOST_FRAMES:,}")
+    if max(shape) > LONGEST_SIDE_PX or min(shape) < SHORTEST_SIDE_PX:
+        limits = f"{SHORTEST_SIDE_PX} to {LONGEST_SIDE_PX:,} px"
+        raise PullbackError(f"its frames are {shape[1]} x {shape[0]} px, and a side must be {limits}")
+
+
+def decode_grey(data: bytes, frame: int) -> np.ndarray:
+    """A JPEG, PNG, TIFF or BMP picture. A colour JPEG goes straight to grey, which skips most of the work."""
+    flags = cv2.IMREAD_GRAYSCALE | cv2.IMREAD_IGNORE_ORIENTATION
+    image = cv2.imdecode(np.frombuffer(data, np.uint8), flags) if data else None
+    # A JPEG that ends early, yet has its end marker, decodes to the last block filled with middle grey.
+    if image is None or (data[:2] == b"\xff\xd8" and _filled_in(image)):
+        raise PullbackError(f"frame {frame + 1} is damaged or cut short")
+    return image
+
+
+def _filled_in(image: np.ndarray) -> bool:
+    last_block = image[(image.shape[0] - 1) // 8 * 8 :, (image.shape[1] - 1) // 8 * 8 :]
+    return bool((last_block == 128).all() and (image[0, -8:] != 128).any())

@@ -1,0 +1,1 @@
+"""Retryable stages: each reads from the study, calls the layers below and writes back."""

@@ -1,0 +1,82 @@
+"""Closed contours: arrays of (x, y) points whose last point joins the first.
+
+y points down, and a pixel's centre has whole coordinates. Ray k of n points at 2πk/n from the x axis.
+"""
+
+from functools import cache
+
+import numpy as np
+
+
+def _cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
+
+
+def area(contour: np.ndarray) -> np.ndarray:
+    """The enclosed area of each contour in a (..., points, 2) array."""
+    return np.abs(_cross(contour, np.roll(contour, -1, axis=-2)).sum(-1)) / 2
+
+
+def centroid(contour: np.ndarray) -> np.ndarray:
+    """The centre of the enclosed area of each contour in a (..., points, 2) array."""
+    following = np.roll(contour, -1, axis=-2)
+    weight = _cross(contour, following)[..., None]
+    return ((contour + following) * weight).sum(-2) / (3 * weight.sum(-2))
+
+
+@cache
+def directions(rays: int) -> np.ndarray:
+    """A unit vector along each ray."""
+    angle = np.arange(rays) * (2 * np.pi / rays)
+    return np.stack([np.cos(angle), np.sin(angle)], axis=-1)
+
+
+def from_radii(radii: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    """The contours that lie at (..., rays) `radii` around (..., 2) `centre`."""
+    return centre[..., None, :] + radii[..., None] * directions(radii.shape[-1])
+
+
+def to_radii(contour: np.ndarray, centre: np.ndarray, rays: int) -> np.ndarray:
+    """How far from `centre` each ray last leaves the contour; 0 for a ray that misses it."""
+    start = contour - centre
+    end = np.roll(start, -1, axis=0)
+    along = directions(rays)
+    side = along @ np.stack([start[:, 1], -start[:, 0]]) > 0
+    ray, edge = np.nonzero(side != np.roll(side, -1, axis=1))
+    slant = _cross(along[ray], (end - start)[edge])
+    # An edge that lies along its ray gives nothing here; its neighbours give the distance.
+    distance = _cross(start, end)[edge] / np.where(np.abs(slant) > 1e-12, slant, np.inf)
+    radii = np.zeros(rays)
+    np.maximum.at(radii, ray, distance)
+    return radii
+
+
+def densify(radii: np.ndarray, rays: int) -> np.ndarray:
+    """Interpolate (..., n) radii smoothly to more rays, since a polygon of few points is too small."""
+    spectrum = np.fft.rfft(radii, norm="forward")
+    spectrum[..., -1] = 0  # The highest frequency has no phase, so it cannot be interpolated.
+    return np.fft.irfft(spectrum, rays, norm="forward")
+
+
+def fill(contour: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """The pixels whose centres are enclosed. OpenCV's fill adds the outline, which inflates areas."""
+    height, width = shape
+    start, end = contour, np.roll(contour, -1, axis=0)
+    below = start[:, 1] > np.arange(height)[:, None]
+    row, edge = np.nonzero(below != np.roll(below, -1, axis=1))
+    (x0, y0), (x1, y1) = start[edge].T, end[edge].T
+    column = np.ceil(x0 + (row - y0) * (x1 - x0) / (y1 - y0)).clip(0, width).astype(int)
+    crossings = np.zeros((height, width + 1), bool)
+    np.logical_xor.at(crossings, (row, column), True)
+    return np.logical_xor.accumulate(crossings, axis=1)[:, :width]
+
+
+def label_mask(lumen: np.ndarray, eem: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """0 outside, 1 wall, 2 lumen."""
+    return np.where(fill(lumen, shape), np.uint8(2), fill(eem, shape).astype(np.uint8))
+
+
+def along_rays(values: np.ndarray, contour: np.ndarray, centre: np.ndarray, rays: int) -> np.ndarray:
+    """Take (..., points) values that belong to a contour's points to the rays that pass closest."""
+    offset = contour - centre
+    return values[..., (directions(rays) @ (offset.T / (np.hypot(*offset.T) + 1e-9))).argmax(1)]

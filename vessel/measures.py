@@ -1,0 +1,48 @@
+"""What a core lab measures in one frame. docs/measures.md prints each formula."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .contours import area, centroid, to_radii
+
+_RAYS = 180
+
+
+@dataclass(frozen=True)
+class FrameMeasures:
+    lumen_mm2: float
+    eem_mm2: float
+    plaque_mm2: float
+    plaque_burden_pct: float
+    lumen_min_diameter_mm: float
+    lumen_max_diameter_mm: float
+    eem_min_diameter_mm: float
+    eem_max_diameter_mm: float
+    min_thickness_mm: float
+    max_thickness_mm: float
+    eccentricity: float | None
+
+
+def measure_frame(lumen_mm: np.ndarray, eem_mm: np.ndarray) -> FrameMeasures:
+    lumen_mm2, eem_mm2 = float(area(lumen_mm)), float(area(eem_mm))
+    centre = centroid(lumen_mm)
+    lumen_radii = to_radii(lumen_mm, centre, _RAYS)
+    thickness = (to_radii(eem_mm, centre, _RAYS) - lumen_radii).clip(0)
+    thinnest, thickest = float(thickness.min()), float(thickness.max())
+    return FrameMeasures(
+        lumen_mm2,
+        eem_mm2,
+        eem_mm2 - lumen_mm2,
+        100 * (eem_mm2 - lumen_mm2) / eem_mm2,
+        *_diameters(lumen_radii),
+        *_diameters(to_radii(eem_mm, centroid(eem_mm), _RAYS)),
+        thinnest,
+        thickest,
+        (thickest - thinnest) / thickest if thickest else None,
+    )
+
+
+def _diameters(radii: np.ndarray) -> tuple[float, float]:
+    across = radii.reshape(2, -1).sum(0)
+    return float(across.min()), float(across.max())
