@@ -1,11 +1,18 @@
-"""Temporal encoders, from Huang et al., Medical Image Analysis 89 (2023) 102922, section 3.2."""
+"""Temporal encoders, from Huang et al., Medical Image Analysis 89 (2023) 102922, section 3.2.
 
-from collections.abc import Sequence
+Each takes five consecutive 8-bit frames and gives three channels for the middle one.
+"""
+
+from collections.abc import Iterable, Sequence
 
 import cv2
 import numpy as np
 
+from .recipe import Encoder
+
 _SHARPEN = np.array([[0, -1, 0], [-1, 5, -1], [0, -1, 0]], np.float32)
+_WIDEST_TURN_DEG, _TURN_STEP_DEG = 20, 0.5
+_RAYS, _RING_PX = round(360 / _TURN_STEP_DEG), 2
 
 
 def key_frames(frame: int, count: int, *, gated: bool) -> list[int]:
@@ -13,16 +20,65 @@ def key_frames(frame: int, count: int, *, gated: bool) -> list[int]:
     return [frame if gated else min(max(frame + step, 0), count - 1) for step in range(-2, 3)]
 
 
-def visual_persistence(frames: Sequence[np.ndarray]) -> np.ndarray:
-    """Five consecutive 8-bit frames as three channels, in which still tissue stands out from moving blood.
+def encode(encoders: Iterable[Encoder], frames: Sequence[np.ndarray], catheter_px: np.ndarray) -> np.ndarray:
+    """Height x width x three channels for each encoder."""
+    channels = []
+    for encoder in encoders:
+        match encoder:
+            case "one-frame":
+                channels += [frames[2]] * 3
+            case "three-frame":
+                channels += frames[1:4]
+            case "alignment":
+                channels += _alignment(frames, catheter_px)
+            case "persistence":
+                channels += [_mean(_sharpened(frames)), frames[2], _change(frames[1:4], frames[2])]
+    return cv2.merge(channels)
 
-    The channels are the mean of the five sharpened frames, the middle frame, and the mean of the
-    middle three less the middle one, mapped from -255..255 to 0..255.
+
+def best_turns_deg(frames: Sequence[np.ndarray], centre_px: np.ndarray) -> list[float]:
+    """How far to turn each frame, anticlockwise, for the least squared difference from the next (Eq. 2).
+
+    In polar form a turn is a shift, so one correlation by FFT tries all 81 angles at once.
     """
-    before, middle, after = frames[1:4]
-    sharpened = np.zeros(middle.shape, np.uint16)
-    for frame in frames:
-        sharpened += cv2.filter2D(frame, -1, _SHARPEN)
-    change = before.astype(np.int16) + after - middle - middle
-    persistence = cv2.convertScaleAbs(sharpened, alpha=1 / 5)
-    return cv2.merge([persistence, middle, cv2.convertScaleAbs(change, alpha=1 / 6, beta=127.5)])
+    height, width = frames[0].shape
+    reach = float(min(*centre_px, width - 1 - centre_px[0], height - 1 - centre_px[1]))
+    rings = int(reach / _RING_PX)
+    polars = (cv2.warpPolar(f, (rings, _RAYS), centre_px.tolist(), reach, cv2.INTER_LINEAR) for f in frames)
+    spectra = np.stack([np.fft.rfft(cv2.transpose(polar).astype(np.float32)) for polar in polars])
+    cross = np.arange(rings, dtype=np.float32) @ (spectra[:-1] * spectra[1:].conj())  # a ring's weight is its area
+    steps = np.arange(-(most := round(_WIDEST_TURN_DEG / _TURN_STEP_DEG)), most + 1)
+    steps = steps[np.argsort(np.abs(steps), kind="stable")]  # so that a tie is no turn
+    return (steps[np.fft.irfft(cross)[:, steps].argmax(1)] * _TURN_STEP_DEG).tolist()
+
+
+def turned(frame: np.ndarray, centre_px: np.ndarray, degrees: float) -> np.ndarray:
+    return cv2.warpAffine(frame, cv2.getRotationMatrix2D(centre_px.tolist(), degrees, 1), frame.shape[::-1])
+
+
+def _alignment(frames: Sequence[np.ndarray], centre_px: np.ndarray) -> list[np.ndarray]:
+    """Eqs. 3 and 4. The outer frames take both turns, so that all five line up with the middle one."""
+    a, b, c, d = best_turns_deg(frames, centre_px)
+    turns = (a + b, b, 0, -c, -c - d)
+    sharp = _sharpened([turned(frame, centre_px, turn) for frame, turn in zip(frames, turns, strict=True)])
+    return [_mean(sharp), frames[2], _change(sharp[1:4], frames[2])]
+
+
+def _sharpened(frames: Sequence[np.ndarray]) -> list[np.ndarray]:
+    return [cv2.filter2D(frame, -1, _SHARPEN) for frame in frames]
+
+
+def _total(frames: Sequence[np.ndarray]) -> np.ndarray:
+    total = frames[0].astype(np.int16)
+    for frame in frames[1:]:
+        total += frame
+    return total
+
+
+def _mean(frames: Sequence[np.ndarray]) -> np.ndarray:
+    return cv2.convertScaleAbs(_total(frames), alpha=1 / len(frames))
+
+
+def _change(three: Sequence[np.ndarray], middle: np.ndarray) -> np.ndarray:
+    """The mean of three frames less the middle frame, mapped from -255..255 to 0..255."""
+    return cv2.convertScaleAbs(_total(three) - middle * np.int16(3), alpha=1 / 6, beta=127.5)

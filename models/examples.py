@@ -1,21 +1,26 @@
-"""Labelled frames to train on."""
+"""Labelled frames to train on and to score."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .encoders import key_frames, visual_persistence
+from ..vessel.findings import Finding
+from .encoders import key_frames
 from .simulator.anatomy import Artery
 from .simulator.console import Console
 from .simulator.pullback import Protocol, Pullback
+from .simulator.strangers import stranger
 
 
 @dataclass(frozen=True)
 class Example:
-    """An encoded frame with its borders. Findings are given for each point of the EEM."""
+    """Five consecutive frames, and the borders of the middle one.
 
-    encoded: np.ndarray
+    Findings are given for each point of the EEM, and are NaN where nobody looked for them.
+    """
+
+    frames: list[np.ndarray]
     pixel_mm: np.ndarray
     catheter_mm: np.ndarray
     lumen_mm: np.ndarray
@@ -23,28 +28,48 @@ class Example:
     findings: np.ndarray
 
 
-def simulated_examples(seed: int) -> Iterator[Example]:
-    """An endless stream, each from another patient and console. Over half lack neighbours, as gated input does."""
+def example_of(pullback: Pullback) -> Example:
+    """The middle frame of a simulated pullback of five frames, or its only one."""
+    frames, console = list(pullback), pullback.console
+    middle, pixel_mm = len(frames) // 2, np.full(2, console.pixel_mm)
+    truth = frames[middle]
+    return Example(
+        [frames[k].image for k in key_frames(middle, len(frames), gated=False)],
+        pixel_mm,
+        pixel_mm * (console.size_px - 1) / 2,
+        truth.lumen_px * pixel_mm,
+        truth.eem_px * pixel_mm,
+        truth.findings,
+    )
+
+
+def random_protocol(rng: np.random.Generator) -> Protocol:
+    """Most examples lack neighbours, as gated input does."""
+    return Protocol(
+        frames=1 if rng.random() < 0.65 else 5,
+        fps=rng.choice([12, 16, 30, 30, 60]),
+        speed_mm_s=rng.choice([0.5, 1.0]),
+        heart_rate_bpm=rng.uniform(45, 110),
+    )
+
+
+def simulated_examples(seed: int, *, vessels_only: bool = False) -> Iterator[Example]:
+    """An endless stream, each from another patient and console. A few show no vessel to trace."""
     rng = np.random.default_rng(seed)
     while True:
-        gated = rng.random() < 0.6
-        protocol = Protocol(
-            frames=1 if gated else 5,
-            fps=rng.choice([12, 16, 30, 30, 60]),
-            speed_mm_s=rng.choice([0.5, 1.0]),
-            heart_rate_bpm=rng.uniform(45, 110),
-            in_guide=rng.random() < 0.025,
-            in_aorta=rng.random() < 0.015,
-        )
-        console = Console.random(rng)
-        frames = list(Pullback(rng, Artery(rng, 1), console, protocol))
-        middle = len(frames) // 2
-        truth, pixel_mm = frames[middle], np.full(2, console.pixel_mm)
-        yield Example(
-            visual_persistence([frames[k].image for k in key_frames(middle, len(frames), gated=gated)]),
-            pixel_mm,
-            pixel_mm * (console.size_px - 1) / 2,
-            truth.lumen_px * pixel_mm,
-            truth.eem_px * pixel_mm,
-            truth.findings,
-        )
+        odd = 1 if vessels_only else rng.random()
+        protocol = replace(random_protocol(rng), in_guide=odd < 0.025, in_aorta=0.025 <= odd < 0.035)
+        example = example_of(Pullback(rng, Artery(rng, 1), Console.random(rng), protocol))
+        yield _unknown(example, rng) if 0.035 <= odd < 0.055 else example
+
+
+def _unknown(example: Example, rng: np.random.Generator) -> Example:
+    """Something other than IVUS, or IVUS at a scale that is wrong several times over."""
+    findings = np.zeros_like(example.findings)
+    findings[Finding.NO_VESSEL.row] = True
+    if rng.random() < 0.6:
+        frames = [stranger(rng, len(example.frames[0])) for _ in range(rng.choice([1, 5]))]
+        return replace(example, frames=frames * (5 // len(frames)), findings=findings)
+    wrong = rng.uniform(2.5, 6) ** rng.choice([-1, 1])
+    scaled = (example.pixel_mm, example.catheter_mm, example.lumen_mm, example.eem_mm)
+    return Example(example.frames, *(part * wrong for part in scaled), findings=findings)

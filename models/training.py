@@ -1,90 +1,127 @@
-"""Training a model, from where it was last interrupted."""
+"""The trainer of every recipe: `python -m ivusflow.models.training JOB`, alone or under torchrun.
+
+It goes on from the job's last checkpoint, and leaves the weights in the job's folder.
+"""
 
 import copy
+import json
 import logging
 import math
+import os
+import sys
 import time
-from collections import deque
-from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from torch import Tensor, nn
+from torch.utils.data import DataLoader
 
-from . import polar_objective
-from .card import WEIGHTS, Card
-from .devices import choose_device, mixed_precision
-from .examples import Example
-from .polar_net import PolarNet
+from ..vessel.errors import UsageError
+from . import networks
+from .batches import Batches
+from .card import WEIGHTS
+from .checkpoints import load_checkpoint, save_checkpoint, save_tensors
+from .devices import choose_device, mixed_precision, place
+from .job import CHECKPOINT, DONE, START, Job
+from .labelled import TRAIN, example_files
+from .mask_objective import MaskObjective
+from .polar_objective import PolarObjective
+from .ranks import Ranks, join_ranks
 from .recipe import Recipe
-
-_CHECKPOINT = "checkpoint.safetensors"
-_CHECKPOINT_EVERY_S = 120
-_REUSE, _POOL = 8, 1500  # An example costs more to simulate than to learn from, so each is shown several times.
 
 log = logging.getLogger(__name__)
 
 
-def train(
-    recipe: Recipe,
-    examples: Callable[[int], Iterator[Example]],
-    out: Path,
-    *,
-    steps: int,
-    trained_on: str,
-    start_from: Path | None = None,
-    device: str = "auto",
-    seed: int = 0,
-) -> Card:
-    """Train for `steps` batches and write a model to `out`. `examples` makes an endless stream from a seed."""
-    where = choose_device(device)
-    torch.manual_seed(seed)
-    out.mkdir(parents=True, exist_ok=True)
-    resuming = (out / _CHECKPOINT).exists()
-    network = PolarNet(recipe, pretrained=recipe.pretrained and not resuming and not start_from)
-    if start_from:
-        network.load_state_dict(load_file(start_from / WEIGHTS))
-    network = network.to(where, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
-    average = copy.deepcopy(network)
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.03, fused=True)
-    first = _resume(out, network, average, optimiser) if resuming else 0
+def train(folder: Path) -> None:
+    job = Job.read(folder)
+    with join_ranks(choose_device(job.device)) as ranks:
+        if job.recipe.batch % ranks.count:
+            raise UsageError(f"A batch of {job.recipe.batch} cannot be shared among {ranks.count} processes.")
+        _train(folder, job, ranks)
 
-    stream_seed = seed * 10**9 + first
-    batches = _batches(examples(stream_seed), recipe, np.random.default_rng([stream_seed, 1]))
-    card = Card(out.name, recipe, trained_on, 0)
-    saved_at, losses = time.monotonic(), []
-    for step, batch in zip(range(first + 1, steps + 1), batches, strict=False):
-        images, radii, findings = (part.to(where) for part in batch)
-        rate = min(step / 100, 1) * (0.51 + 0.49 * math.cos(math.pi * step / steps))
-        optimiser.param_groups[0]["lr"] = recipe.learning_rate * rate
-        with mixed_precision(where):
-            output = network(images.permute(0, 3, 1, 2))
-        loss = polar_objective.loss(output, radii, findings, recipe.grid)
-        optimiser.zero_grad()
+
+def objective_for(recipe: Recipe, nets: nn.ModuleDict, ranks: Ranks) -> nn.Module:
+    objective = (PolarObjective if recipe.polar else MaskObjective)(recipe, nets)
+    ranks.share_normalisation(objective)
+    return place(objective, ranks.device)
+
+
+def find_gradients(objective: nn.Module, batch: list[Tensor], a_pass: int, ranks: Ranks) -> Tensor:
+    """Leave the gradients of the whole batch's loss in the parameters, and give this rank's loss."""
+    objective.zero_grad()
+    total = torch.zeros((), device=ranks.device)
+    for parts in zip(*(part.split(a_pass) for part in batch), strict=True):
+        with mixed_precision(ranks.device):
+            loss = objective(*(part.to(ranks.device, non_blocking=True) for part in parts))
+        loss = loss * len(parts[0]) / len(batch[0])
         loss.backward()
-        nn.utils.clip_grad_norm_(network.parameters(), 5)
+        total += loss.detach()
+    ranks.average([each.grad for each in objective.parameters() if each.grad is not None])
+    return total
+
+
+def learning_rate(recipe: Recipe, step: int, done: float) -> float:
+    """The rate at `step`, counted from 0, when the share `done` of training lies behind."""
+    match recipe.schedule:
+        case "constant":
+            return recipe.learning_rate
+        case "tenth-every-2000":
+            return recipe.learning_rate * 0.1 ** (step // 2000)
+        case "cosine":
+            return recipe.learning_rate * min((step + 1) / 100, 1) * (0.51 + 0.49 * math.cos(math.pi * done))
+
+
+def _train(folder: Path, job: Job, ranks: Ranks) -> None:
+    recipe, labelled = job.recipe, example_files(folder / TRAIN)
+    torch.manual_seed(job.seed)
+    resuming, tuning = (folder / CHECKPOINT).exists(), (folder / START).exists()
+    nets = networks.build(recipe, pretrained=recipe.pretrained and not resuming and not tuning)
+    if tuning:
+        nets.load_state_dict(load_file(folder / START))
+    average = place(copy.deepcopy(nets), ranks.device)
+    objective = objective_for(recipe, nets, ranks)
+    optimiser = torch.optim.AdamW(objective.parameters(), weight_decay=recipe.weight_decay, fused=True)
+    state = nn.ModuleList([objective, average])
+    step, spent_s = load_checkpoint(folder / CHECKPOINT, state, optimiser) if resuming else (0, 0.0)
+    log.info("starting from step %d", step)
+
+    steps = math.ceil(recipe.epochs * len(labelled) / recipe.batch) or recipe.steps
+    gpu = ranks.device.type == "cuda"
+    batches = DataLoader(
+        Batches(recipe, labelled, [job.seed, step], ranks.own, ranks.count),
+        batch_size=None,
+        num_workers=min((os.cpu_count() or 1) // ranks.count, 12) if gpu else 0,
+        pin_memory=gpu,
+    )
+    began, saved_s, losses = time.monotonic() - spent_s, spent_s, []
+    for batch in batches:
+        done = spent_s / 60 / job.minutes if job.minutes else step / steps
+        if done >= 1:
+            break
+        optimiser.param_groups[0]["lr"] = learning_rate(recipe, step, done)
+        losses.append(find_gradients(objective, batch, recipe.batch_a_pass, ranks))
+        if recipe.polar:
+            nn.utils.clip_grad_norm_(objective.parameters(), 5)
         optimiser.step()
-        _follow(average, network, max(0.003, 8 / (step + 7)))
-        losses.append(loss.item())
-        if step == steps or time.monotonic() - saved_at > _CHECKPOINT_EVERY_S:
-            _checkpoint(out, step, network, average, optimiser)
-            card = Card(out.name, recipe, trained_on, step * recipe.batch)
-            card.write(out)
-            log.info("step %d of %d, loss %.3f", step, steps, np.mean(losses))
-            saved_at, losses = time.monotonic(), []
-    (out / _CHECKPOINT).unlink()
-    return card
+        step += 1
+        _follow(average, nets, max(0.003, 8 / (step + 7)))
+        clock = torch.tensor([time.monotonic() - began], device=ranks.device)
+        ranks.average([clock])  # so that all ranks stop at one step
+        if (spent_s := clock.item()) - saved_s > job.checkpoint_every_s and ranks.own == 0:
+            log.info("step %d, %.0f%% done, loss %.3f", step, 100 * done, _finite(torch.stack(losses).mean()))
+            save_checkpoint(folder / CHECKPOINT, step, spent_s, state, optimiser)
+            saved_s, losses = spent_s, []
+    if ranks.own == 0:
+        halved = {k: _finite(v.half()) if v.is_floating_point() else v for k, v in average.state_dict().items()}
+        save_tensors(halved, folder / WEIGHTS)
+        (folder / DONE).write_text(json.dumps({"examples_seen": step * recipe.batch}), encoding="utf-8")
 
 
-def _batches(examples: Iterator[Example], recipe: Recipe, rng: np.random.Generator) -> Iterator[list[Tensor]]:
-    pool = deque((next(examples) for _ in range(4 * recipe.batch)), maxlen=_POOL)
-    while True:
-        pool.extend(next(examples) for _ in range(math.ceil(recipe.batch / _REUSE)))
-        chosen = rng.choice(len(pool), recipe.batch, replace=False)
-        views = [polar_objective.random_view(pool[k], recipe.grid, rng) for k in chosen]
-        yield [torch.from_numpy(np.stack(part)) for part in zip(*views, strict=True)]
+def _finite(tensor: Tensor) -> Tensor:
+    if not tensor.isfinite().all():
+        raise UsageError("Training diverged. Lower the recipe's learning_rate.")
+    return tensor
 
 
 @torch.no_grad()
@@ -95,30 +132,10 @@ def _follow(average: nn.Module, network: nn.Module, share: float) -> None:
             kept.lerp_(current, share)
 
 
-def _checkpoint(out: Path, step: int, network: nn.Module, average: nn.Module, optimiser: torch.optim.Optimizer) -> None:
-    tensors = {"step": torch.tensor(step)} | nn.ModuleList([network, average]).state_dict()
-    for index, state in optimiser.state_dict()["state"].items():
-        tensors |= {f"optimiser.{index}.{name}": value for name, value in state.items()}
-    _save(tensors, out / _CHECKPOINT)
-    _save({k: v.half() if v.is_floating_point() else v for k, v in average.state_dict().items()}, out / WEIGHTS)
-
-
-def _resume(out: Path, network: nn.Module, average: nn.Module, optimiser: torch.optim.Optimizer) -> int:
-    tensors = load_file(out / _CHECKPOINT)
-    step, saved = int(tensors.pop("step")), optimiser.state_dict()
-    parameters = optimiser.param_groups[0]["params"]
-    for key in [key for key in tensors if key.startswith("optimiser.")]:
-        _, index, name = key.split(".")
-        value = tensors.pop(key)
-        # The fused optimiser assumes that a moment is laid out in memory as its parameter is.
-        laid_out = torch.empty_like(parameters[int(index)]).copy_(value) if value.ndim else value
-        saved["state"].setdefault(int(index), {})[name] = laid_out
-    optimiser.load_state_dict(saved)
-    nn.ModuleList([network, average]).load_state_dict(tensors)
-    return step
-
-
-def _save(tensors: dict[str, Tensor], path: Path) -> None:
-    partial = path.with_suffix(".partial")
-    save_file({name: tensor.contiguous() for name, tensor in tensors.items()}, partial)
-    partial.replace(path)
+if __name__ == "__main__":
+    logging.basicConfig(format="%(message)s")
+    log.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.WARNING)
+    try:
+        train(Path(sys.argv[1]))
+    except UsageError as error:
+        sys.exit(str(error))

@@ -1,21 +1,19 @@
 """Views of a frame, and the way back from them.
 
 The paper takes ten: about the catheter and about the vessel's centre, each turned by quarters and
-mirrored. A quarter turn gives the polar network's same answer, turned, so only four differ.
+transposed. A quarter turn gives the polar network's same answer, turned, so only four of them differ.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..vessel.contours import densify, from_radii, to_radii
-
-CONTOUR_POINTS = 128
+from ..vessel.contours import POINTS, densify, from_radii, to_radii
 
 
 @dataclass(frozen=True)
-class View:
-    centre_mm: np.ndarray
+class PolarView:
+    centre_mm: np.ndarray  # one centre, or one for each contour
     mirrored: bool = False
 
     def orient(self, by_ray: np.ndarray, axis: int = -1) -> np.ndarray:
@@ -28,4 +26,21 @@ class View:
 
     def contours(self, radii_mm: np.ndarray) -> np.ndarray:
         """The view's (..., rays) radii as contours of the frame."""
-        return from_radii(densify(self.orient(radii_mm), CONTOUR_POINTS), self.centre_mm)
+        return from_radii(densify(self.orient(radii_mm), POINTS), self.centre_mm)
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One of the ways to lay a square picture down. Its first two axes are y and x."""
+
+    quarters: int = 0
+    transposed: bool = False
+
+    def apply(self, image: np.ndarray) -> np.ndarray:
+        return image.swapaxes(0, 1) if self.transposed else np.rot90(image, self.quarters)
+
+    def undo(self, image: np.ndarray) -> np.ndarray:
+        return image.swapaxes(0, 1) if self.transposed else np.rot90(image, -self.quarters)
+
+
+TURNS = (Turn(0), Turn(1), Turn(2), Turn(3), Turn(transposed=True))

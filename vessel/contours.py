@@ -7,6 +7,8 @@ from functools import cache
 
 import numpy as np
 
+POINTS = 128  # in a contour that a model gives
+
 
 def _cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
@@ -80,3 +82,11 @@ def along_rays(values: np.ndarray, contour: np.ndarray, centre: np.ndarray, rays
     """Take (..., points) values that belong to a contour's points to the rays that pass closest."""
     offset = contour - centre
     return values[..., (directions(rays) @ (offset.T / (np.hypot(*offset.T) + 1e-9))).argmax(1)]
+
+
+def evenly_spaced(contour: np.ndarray, count: int) -> np.ndarray:
+    """`count` points at equal steps along the contour."""
+    closed = np.concatenate([contour, contour[:1]])
+    travelled = np.append(0, np.cumsum(np.hypot(*np.diff(closed, axis=0).T)))
+    wanted = np.arange(count) * (travelled[-1] / count)
+    return np.stack([np.interp(wanted, travelled, axis) for axis in closed.T], axis=-1)

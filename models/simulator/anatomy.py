@@ -78,20 +78,22 @@ class Artery:
         self._burden = burden or rng.triangular(0.02, 0.48, 0.88)
         self._eccentricity = rng.beta(1.8, 1.0)
         self._flatness = rng.uniform(-0.4, 1)
-        self._roughness = rng.uniform(0.3, 1.3)
+        self._remodelling = rng.uniform(-0.03, 0.12)
+        self._roughness = rng.uniform(0.3, 1.4)
         self._thinnest_mm = rng.uniform(0.07, 0.22)
         self._media_mm = rng.uniform(0.07, 0.3)
         self._plaque_angle = rng.uniform(0, 2 * np.pi)
         self._drift = Drift(rng, 28, 5, 30)
+        self.tissue_seed = int(rng.integers(2**63))
 
         def scatter(every_mm: float, shortest_mm: float, longest_mm: float, rate: float) -> list[_Stretch]:
             count = rng.poisson(rate * (length_mm + 2 * longest_mm) / every_mm)
             middles = rng.uniform(-longest_mm, length_mm + longest_mm, count)
             return [_Stretch(z, rng.uniform(shortest_mm, longest_mm), rng.random(6)) for z in middles]
 
-        self._deposits = scatter(6, 1, 3.5, lesions)
+        self._deposits = scatter(5, 1, 3.5, lesions)
         self._branches = scatter(16, 1.2, 2.5, lesions)
-        self._veins = scatter(18, 2, 8, 1)
+        self._veins = scatter(12, 1.5, 8, 1)
         self._stents = scatter(170, 4, 10, lesions)
 
     def section(self, z_mm: float, burden_change: float = 0.0) -> Section:
@@ -99,20 +101,23 @@ class Artery:
         drift = self._drift(z_mm)
         plaque_angle = self._plaque_angle + 0.6 * drift[0]
         lumen, eem = self._borders(drift, plaque_angle)
-        lumen = np.minimum(np.sqrt(np.maximum(lumen**2 - burden_change * np.mean(eem**2), 0.3)), eem - 0.05)
-        wall = eem - lumen
-        media = np.minimum(self._media_mm * np.exp(0.25 * _waves(drift[22:28], 1) / 1.7), 0.6 * wall)
 
         def here(stretches: list[_Stretch]) -> list[tuple[float, np.ndarray]]:
             return [(each.offset(z_mm), each.draws) for each in stretches if abs(each.offset(z_mm)) < 1]
 
+        for offset, draws in here(self._deposits):
+            lumen = _flatten(lumen, offset, draws, plaque_angle, min(2 * self._burden, 1))
+        deposits = [_deposit(offset, d, plaque_angle, eem - lumen) for offset, d in here(self._deposits)]
+        lumen = np.minimum(np.sqrt(np.maximum(lumen**2 - burden_change * np.mean(eem**2), 0.3)), eem - 0.05)
+        wall = eem - lumen
+        media = np.minimum(self._media_mm * np.exp(0.25 * _waves(drift[22:28], 1) / 1.7), 0.6 * wall)
         stents = [lumen + np.minimum(d[0] ** 3 * 0.8, 0.6) * wall for _, d in here(self._stents)]
         return Section(
             z_mm,
             lumen,
             eem,
             media,
-            [_deposit(offset, d, plaque_angle, wall) for offset, d in here(self._deposits)],
+            deposits,
             [_branch(offset, d, lumen, plaque_angle) for offset, d in here(self._branches)]
             + [_vein(offset, d, eem) for offset, d in here(self._veins)],
             stents[0] if stents else None,
@@ -127,6 +132,7 @@ class Artery:
         facing = np.cos(_ANGLE - plaque_angle)
         eem = shift * facing + np.sqrt(np.maximum(outer**2 - shift**2 * (1 - facing**2), 0.1))
         eem *= np.exp(0.03 * self._roughness * _waves(drift[4:10], 2, falloff=2))
+        eem *= 1 + self._remodelling * min(shift, 0.8) * (2 * facing**2 - 1)
         lumen = inner * np.exp(0.045 * self._roughness * _waves(drift[10:22], 2, falloff=1.6))
         # Eccentric plaque flattens the lumen into a D.
         lumen *= 1 - max(self._flatness, 0) * min(shift, 0.6) * 0.3 * (2 * facing**2 - 1 + facing**3) / 1.5
@@ -142,10 +148,24 @@ def _waves(weights: np.ndarray, first: int, falloff: float = 0) -> np.ndarray:
     return (terms * (first / order) ** falloff).sum(0)
 
 
+def _deposit_angle(draws: np.ndarray, plaque_angle: float) -> float:
+    return plaque_angle + 12 * (draws[1] - 0.5) ** 3
+
+
+def _flatten(lumen_mm: np.ndarray, offset: float, draws: np.ndarray, plaque_angle: float, most: float) -> np.ndarray:
+    """A plate of calcium cuts across the lumen as a chord, and may bulge into it."""
+    angle = _deposit_angle(draws, plaque_angle)
+    cut = most * max(draws[5] - 0.35, 0) * 0.75 * draws[0] ** 0.5 * (1 - offset**2)
+    facing = np.cos(_ANGLE - angle).clip(0.05)
+    chord = _along(lumen_mm, angle) * (1 - cut) / facing ** (0.7 + 0.6 * draws[2])
+    flat = np.maximum(-np.logaddexp(-lumen_mm / 0.05, -chord / 0.05) * 0.05, np.minimum(lumen_mm, 0.56))
+    return lumen_mm + min(20 * cut, 1) * (flat - lumen_mm)
+
+
 def _deposit(offset: float, draws: np.ndarray, plaque_angle: float, wall_mm: np.ndarray) -> Deposit:
     half_arc = (0.12 + 1.9 * draws[0] ** 1.6) * np.sqrt(1 - offset**2)
-    away = turn_between(_ANGLE, plaque_angle + 12 * (draws[1] - 0.5) ** 3)
-    cover = np.clip((half_arc - away) / 0.12, 0, 1) * np.clip((wall_mm - 0.25) / 0.12, 0, 1)
+    away = turn_between(_ANGLE, _deposit_angle(draws, plaque_angle))
+    cover = np.clip((half_arc - away) / 0.12, 0, 1) * np.clip((wall_mm - 0.28 - 0.2 * draws[0]) / 0.12, 0, 1)
     return Deposit(cover, 0.65 * draws[2] ** 3, bool(draws[3] < 0.78), 0.35 + 0.9 * draws[4])
 
 
@@ -158,7 +178,7 @@ def _branch(offset: float, draws: np.ndarray, lumen_mm: np.ndarray, plaque_angle
 
 def _vein(offset: float, draws: np.ndarray, eem_mm: np.ndarray) -> Pool:
     angle = 2 * np.pi * draws[0] + offset * draws[4]
-    radius = (0.2 + 0.9 * draws[1]) * np.sqrt(1 - offset**2) + 0.02
+    radius = (0.12 + 1.0 * draws[1] ** 1.5) * np.sqrt(1 - offset**2) + 0.02
     distance = _along(eem_mm, angle) + radius + 0.1 + 1.2 * draws[2] ** 2
     return Pool(angle, distance, radius, radius * (1 + 1.5 * draws[3]), branch=False)
 

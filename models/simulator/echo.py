@@ -23,16 +23,21 @@ class Echo:
 
 
 class Tissue:
-    """The look of one patient's tissues on one console."""
+    """The look of one patient's tissues on one console. `rng` draws what stays the same at every visit."""
 
-    def __init__(self, rng: np.random.Generator, console: Console) -> None:
+    def __init__(self, rng: np.random.Generator, visit: np.random.Generator, console: Console) -> None:
         self.console = console
         draw = rng.uniform
+        self.origin = [*draw(0, 256, 4).tolist(), *visit.uniform(0, 256, 4).tolist()]
+        self.grain = draw(5, 14)
+        self.pericardium = (draw(0, 7), draw(0.7, 2.5), draw(-0.4, 0.1)) if rng.random() < 0.3 else None
+        self.wire = visit.uniform([0, 0.05, 0.05, 0.1], [7, 0.5, 0.2, 0.7]).tolist()
+        self.wire_haze = visit.uniform(-0.2, 0.35)
         self.adventitia = draw(0.66, 1.08)
-        self.plaque = max(self.adventitia - rng.triangular(0, 0.33, 0.62), 0.28)
+        self.plaque = max(self.adventitia - rng.triangular(0, 0.33, 0.68), 0.24 + 0.08 * console.frequency)
         brightest = min(self.plaque + 0.06, self.adventitia - 0.25, 0.62)
         if console.frequency < 0.2:
-            self.blood = draw(-0.1, min(self.plaque - 0.12, 0.3))
+            self.blood = draw(-0.1, min(self.plaque - 0.1, 0.3))
         else:
             self.blood = rng.triangular(0, brightest * console.frequency**0.4 * 0.99, brightest)
         self.media = min(self.plaque, self.adventitia - 0.12) - draw(-0.03, 0.2 + 0.2 * console.frequency)
@@ -46,22 +51,20 @@ class Tissue:
         self.edge_mm = draw(0.03, 0.2)
         self.patchy_plaque, self.patchy_outside = draw(0.02, 0.12), draw(0.03, 0.15)
         self.patchy_blood, self.layers = draw(0, 0.07), draw(0.01, 0.08)
-        self.blood_slope = draw(-0.06, 0.08)
+        self.blood_slope = draw(-0.06, 0.07 + 0.07 * console.frequency)
         self.stasis = draw(0.1, 0.3) * (rng.random() < 0.2)
         self.obliquity = draw(0, 0.6)
         self.depth_slope = draw(-0.075, 0.015)
         self.absorption = draw(0, 0.12)
         self.lobes = draw(0, 0.11)
-        self.calcium = draw(0.75, 1.15)
+        self.calcium = draw(0.68, 1.15)
         self.calcium_mm = draw(0.06, 0.24)
-        self.tail_mm = draw(0.05, 0.7)
+        self.tail_mm = draw(0.05, 0.9)
+        self.rubble = draw(0.05, 0.25)
         self.reverberation = draw(0.2, 0.7) * (rng.random() < 0.45)
-        self.pericardium = (draw(0, 7), draw(0.7, 2.5), draw(-0.4, 0.1)) if rng.random() < 0.3 else None
         self.struts = int(rng.integers(7, 16))
-        self.wire = (draw(0, 7), draw(0.08, 0.5), draw(0.06, 0.17), draw(0.15, 0.7))
-        self.guide_mm = draw(0.72, 1.05)
-        self.origin = draw(0, 256, 8).tolist()
-        self.grain = draw(5, 14)
+        self.guide_mm = draw(0.68, 1.05)
+        self.streaks = draw(0, 0.12)
 
     def echo(self, section: Section, catheter_mm: np.ndarray, *, in_guide: bool, in_aorta: bool) -> Echo:
         depth = self.console.depth_mm
@@ -72,20 +75,22 @@ class Tissue:
         past_lumen = radius - _at(section.lumen_mm + 9 * in_aorta, ray)
         past_eem = radius - _at(section.eem_mm + 9 * in_aorta, ray)
         o, z = self.origin, section.z_mm
-        clouds = texture(x * self.grain + o[0], y * self.grain + o[1], z / 1.5)
-        layers = texture(ray.astype(np.float32) * 0.2 + o[2], past_eem * 28 + o[3], z)
+        clouds = texture(x * self.grain + o[0], y * self.grain + o[1], z / 2)
+        layers = texture(ray.astype(np.float32) * 0.2 + o[2], past_eem * 28 + o[3], z / 1.5)
 
         level = self._wall(section, ray, past_lumen, past_eem, clouds, layers)
         level -= self.obliquity * (1 - np.cos(angle - _LINE_ANGLE)).clip(0, 0.5)
         blood = 1 - _step(past_lumen, 0.03)
         level, blood = self._surroundings(section, x, y, level, blood, past_eem, clouds)
         flowing = self.blood + self.blood_slope * (depth.clip(0, 2.5) - 1)
-        swirl = texture(x * 6 + o[4], y * 6 + o[5], z * 3)
+        swirl = texture(x * 6 + o[4], y * 6 + o[5], z * 2)
         level += blood * (flowing + self.patchy_blood * swirl - self.stasis * _step(swirl - 0.8, 0.6) - level)
         level += self.depth_slope * (depth - 1.5) - self.absorption * self._through(1 - blood).clip(0, 2)
         level += self.lobes * texture(along[:, :1] * 5 + o[6], along[:, 1:] * 5 + o[7], z / 4)
 
-        loss, bright = self._deposits(section, ray, past_lumen, past_eem, clouds)
+        # Fibrous sheets around the vessel echo as thin bright arcs.
+        level += self.streaks * 2 * (layers - 1).clip(0) * _step(past_eem - 0.2, 0.2) * (1 - blood)
+        loss, bright = self._deposits(section, ray, past_lumen, past_eem, clouds, layers)
         for extra_loss, extra_bright in self._devices(section, catheter_mm, radius, angle, ray, in_guide):
             loss, bright = loss + extra_loss, np.maximum(bright, extra_bright)
         level = np.maximum(level - loss, bright)
@@ -149,6 +154,7 @@ class Tissue:
         past_lumen: np.ndarray,
         past_eem: np.ndarray,
         clouds: np.ndarray,
+        layers: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray]:
         """What calcium and attenuating plaque take from the echoes behind them, and their own echoes."""
         loss = np.zeros((LINES, SAMPLES), np.float32)
@@ -159,7 +165,8 @@ class Tissue:
             strength = np.maximum.accumulate(body, axis=1)
             behind_mm = self._through(strength > 0.3)
             if deposit.calcified:
-                face = self.calcium + 0.11 * clouds - 0.55 * (behind_mm - self.calcium_mm).clip(0) / self.tail_mm
+                face = self.calcium + self.rubble * 0.6 * (clouds + layers)
+                face -= 0.55 * (behind_mm - self.calcium_mm).clip(0) / self.tail_mm
                 face -= 0.25 * _step(behind_mm - self.calcium_mm, 0.1)
                 # The pulse bounces between calcium and catheter, and shows again at twice the depth.
                 again = (2 * behind_mm - self.console.depth_mm - self.calcium_mm) / self.calcium_mm
@@ -189,7 +196,8 @@ class Tissue:
             aside = (turn_between(_LINE_ANGLE, heading) / half_width) ** 2
             past = depth - at_mm
             tail = self.calcium - np.where(past < 0, -12 * past, past * (1.2 + 0.5 / self.tail_mm))
-            found.append((opacity * np.exp(-(aside**2) / 3) * _step(past, 0.2), tail - 0.35 * aside))
+            shadow = opacity * np.exp(-(aside**2) / 3) + max(self.wire_haze, 0) * np.exp(-aside / 12)
+            found.append((shadow * _step(past, 0.2), tail - 0.35 * aside))
         if section.stent_mm is not None:
             phase = angle * self.struts + 1.5 * np.sin(3 * angle + section.z_mm * 4)
             off = ((radius - _at(section.stent_mm, ray) - 0.04) / 0.06) ** 2 + 3 * (1 - np.cos(phase))
@@ -197,8 +205,10 @@ class Tissue:
         if in_guide:
             slack = float(self.guide_mm - self.console.catheter_mm) * 0.8
             past = depth - self.guide_mm - slack * np.cos(_LINE_ANGLE - float(catheter_mm[0]) * 20)
-            rings = [self.calcium - 0.35 * k - 0.3 * ((past - k * self.calcium_mm) / 0.05) ** 2 for k in range(3)]
-            found.append(((0.4 + self.tail_mm) * _step(past, 0.1), np.maximum.reduce(rings)))
+            lit = self.calcium - 2 * self.rubble * (1 + np.cos(2 * _LINE_ANGLE + self.wire[0]))
+            rings = [lit - 0.3 * k - 0.3 * ((past - k * self.calcium_mm) / 0.05) ** 2 for k in range(3)]
+            rings.append(lit - 0.45 - 0.3 * ((2 * past - depth) / 0.07) ** 2)
+            found.append(((0.35 + self.tail_mm) * _step(past, 0.1), np.maximum.reduce(rings)))
         return [(loss.astype(np.float32), bright.astype(np.float32)) for loss, bright in found]
 
     def _through(self, share: np.ndarray) -> np.ndarray:

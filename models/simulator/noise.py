@@ -1,5 +1,6 @@
 """Random fields. Large ones are made once and cut from at random, which is far faster than drawing them."""
 
+import math
 from functools import cache
 
 import cv2
@@ -23,10 +24,14 @@ def scatterers(rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
     return _white()[row : row + shape[0], column : column + shape[1]]
 
 
-def texture(x: np.ndarray, y: np.ndarray, phase: float) -> np.ndarray:
-    """A cloudy field of unit variance that repeats every 256 units and changes as `phase` turns."""
-    pair = cv2.remap(_clouds(), x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
-    return pair[..., 0] * float(np.cos(phase)) + pair[..., 1] * float(np.sin(phase))
+def texture(x: np.ndarray, y: np.ndarray, z: float) -> np.ndarray:
+    """A cloudy field of unit variance. It repeats every 256 units of x and y, and is new after each unit of z."""
+    slab, blend = divmod(float(z), 1)
+    near, far = (
+        cv2.remap(_clouds(), x + k * 97.4 % 256, y + k * 158.2 % 256, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
+        for k in (slab, slab + 1)
+    )
+    return near * math.cos(blend * math.pi / 2) + far * math.sin(blend * math.pi / 2)
 
 
 @cache
@@ -38,6 +43,6 @@ def _white() -> np.ndarray:
 @cache
 def _clouds() -> np.ndarray:
     frequency = np.hypot(*np.meshgrid(np.fft.fftfreq(256), np.fft.fftfreq(256)))
-    spectrum = np.fft.fft2(np.random.default_rng(1).standard_normal((2, 256, 256)))
+    spectrum = np.fft.fft2(np.random.default_rng(1).standard_normal((256, 256)))
     clouds = np.fft.ifft2(spectrum * np.exp(-((frequency / 0.15) ** 2)) / (frequency + 0.03)).real
-    return np.ascontiguousarray((clouds / clouds.std()).transpose(1, 2, 0), np.float32)
+    return (clouds / clouds.std()).astype(np.float32)

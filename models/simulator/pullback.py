@@ -35,7 +35,12 @@ class Protocol:
     speed_mm_s: float = 0.5
     heart_rate_bpm: float = 70.0
     irregularity: float = 0.03  # the spread of beat lengths, as a share of their mean
+    drift: float = 0.0  # by what share the heart rate rises from the first beat to the last
+    ectopic: float = 0.0  # the share of beats that come early, each followed by a pause
     start_mm: float = 0.0
+    stretch: float = 0.0  # by what share the catheter covers more vessel than the motor says
+    still_s: tuple[float, float] = (0.0, 0.0)  # how long the catheter stands at the start and at the end
+    gain: float = 0.0  # in display units
     burden_change: float = 0.0
     in_guide: bool = False
     in_aorta: bool = False
@@ -46,10 +51,13 @@ class Pullback:
 
     def __init__(self, rng: np.random.Generator, artery: Artery, console: Console, protocol: Protocol) -> None:
         self.artery, self.console, self.protocol = artery, console, protocol
-        self.tissue = Tissue(rng, console)
+        self.tissue = Tissue(np.random.default_rng(artery.tissue_seed), rng, console)
         beat_s = 60 / protocol.heart_rate_bpm
         beats = int(1.5 * protocol.frames / protocol.fps / beat_s) + 4
         lengths_s = beat_s * np.exp(rng.normal(0, protocol.irregularity, beats))
+        lengths_s /= 1 + protocol.drift * np.minimum(1.5 * np.arange(beats) / beats, 1)
+        early_s = 0.3 * lengths_s * (rng.random(beats) < protocol.ectopic)
+        lengths_s += np.roll(early_s, 1) - early_s
         self._r_waves_s = np.cumsum(lengths_s) - lengths_s[0] - rng.uniform(0, beat_s)
         self._sway_mm = rng.normal(0, 0.13, (2, 2))
         self._slide_mm, self._twist_rad = rng.uniform(0.2, 1.2), rng.normal(0, 0.12)
@@ -66,6 +74,12 @@ class Pullback:
         times = self._r_waves_s
         return times[(times >= 0) & (times <= (self.protocol.frames - 1) / self.protocol.fps)]
 
+    def travelled_mm(self, time_s: float) -> float:
+        """Where along the artery the catheter is, apart from its sliding with each beat."""
+        p = self.protocol
+        moving_s = min(max(time_s, p.still_s[0]), p.frames / p.fps - p.still_s[1]) - p.still_s[0]
+        return p.start_mm + p.speed_mm_s * (1 + p.stretch) * moving_s
+
     def __iter__(self) -> Iterator[Frame]:
         rng = np.random.default_rng(self._seed)
         console, protocol, shape = self.console, self.protocol, (BEAMS, SAMPLES)
@@ -80,12 +94,12 @@ class Pullback:
             kept = float(self._stillness * np.exp(-(moved**2) / 2))
             fixed, before = kept * fixed + (1 - kept**2) ** 0.5 * scatterers(rng, shape), place
             echo = self.tissue.echo(section, catheter_mm, in_guide=protocol.in_guide, in_aorta=protocol.in_aorta)
-            strength = console.amplitude(echo.level)
+            strength = console.amplitude(echo.level + protocol.gain)
             still, flowing = (
                 cv2.remap(strength * share, sample_map, line_map, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
                 for share in (1 - echo.blood, echo.blood)
             )
-            image = console.picture(fixed * still + scatterers(rng, shape) * flowing, turn_rad, rng)
+            image = console.picture(fixed * still, scatterers(rng, shape) * flowing, turn_rad, rng)
             lumen, eem = (
                 from_radii(radii, -catheter_mm) for radii in (section.lumen_mm, section.eem_mm)
             )
@@ -98,7 +112,7 @@ class Pullback:
         # The vessel rests at the R wave and pauses, more briefly, at the end of systole.
         cycle = np.pi * (phase + 0.1 * np.sin(np.pi * phase) ** 2)
         squeeze, loop = np.sin(cycle) ** 3, np.sin(cycle) ** 3 * np.cos(cycle)
-        travelled_mm = self.protocol.start_mm + self.protocol.speed_mm_s * time_s
+        travelled_mm = self.travelled_mm(time_s)
         section = self.artery.section(travelled_mm + self._slide_mm * squeeze, self.protocol.burden_change)
         grown = self._dilation * squeeze * section.lumen_mm
         section = replace(section, lumen_mm=section.lumen_mm + grown, eem_mm=section.eem_mm + 0.7 * grown)

@@ -1,4 +1,4 @@
-"""Resampling a frame to angle x radius at a fixed scale in millimetres."""
+"""Resampling a frame at a fixed scale in millimetres: to angle x radius, or to a square."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -37,3 +37,28 @@ def _offsets_mm(grid: PolarGrid) -> np.ndarray:
     quarter_steps = np.roll(directions(4 * grid.angles)[1::2], 1, axis=0)
     radius_mm = (np.arange(2 * grid.radii) + 0.5) * grid.step_mm / 2
     return np.ascontiguousarray(quarter_steps.T[:, :, None] * radius_mm, np.float32)
+
+
+@dataclass(frozen=True)
+class SquareGrid:
+    """A square of `size_px` pixels a side that reaches `depth_mm` from its centre."""
+
+    size_px: int
+    depth_mm: float
+
+    @property
+    def step_mm(self) -> float:
+        return 2 * self.depth_mm / self.size_px
+
+    def resample(self, image: np.ndarray, centre_mm: np.ndarray, pixel_mm: np.ndarray) -> np.ndarray:
+        fine_px = self.size_px * max(round(self.step_mm / pixel_mm.min()), 1)
+        scale = 2 * self.depth_mm / fine_px / pixel_mm
+        matrix = np.column_stack([np.diag(scale), centre_mm / pixel_mm - scale * (fine_px - 1) / 2])
+        fine = cv2.warpAffine(image, matrix, (fine_px, fine_px), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+        return cv2.resize(fine, (self.size_px, self.size_px), interpolation=cv2.INTER_AREA)
+
+    def to_px(self, points_mm: np.ndarray, centre_mm: np.ndarray) -> np.ndarray:
+        return (points_mm - centre_mm) / self.step_mm + (self.size_px - 1) / 2
+
+    def to_mm(self, points_px: np.ndarray, centre_mm: np.ndarray) -> np.ndarray:
+        return (points_px - (self.size_px - 1) / 2) * self.step_mm + centre_mm

@@ -9,10 +9,12 @@ import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from ..vessel.findings import Finding
-from .recipe import Recipe
+from ...vessel.findings import Finding
+from ..recipe import Recipe
 
+BACKBONE = "resnet18.a1_in1k"
 _STRIDE = 16
 
 
@@ -26,11 +28,11 @@ class PolarOutput(NamedTuple):
 class PolarNet(nn.Module):
     def __init__(self, recipe: Recipe, *, pretrained: bool = False) -> None:
         super().__init__()
-        resnet = dict(timm.create_model(recipe.backbone, pretrained=pretrained).named_children())
+        resnet = dict(timm.create_model(BACKBONE, pretrained=pretrained).named_children())
         self.stem = nn.Sequential(resnet["conv1"], resnet["bn1"], nn.ReLU(inplace=True))
-        self.stages = nn.ModuleList(
-            [nn.Sequential(nn.MaxPool2d(2), resnet["layer1"]), resnet["layer2"], resnet["layer3"]]
-        )
+        # One block is enough in each of the two fine stages, where a block costs a fifth of the pass.
+        first, second = (next(resnet[name].children()) for name in ("layer1", "layer2"))
+        self.stages = nn.ModuleList([nn.Sequential(nn.MaxPool2d(2), first), second, resnet["layer3"]])
         self.context = _Context(256, 96, recipe.angles // _STRIDE, recipe.radii // _STRIDE)
         self.ups = nn.ModuleList([_Up(96, 128, 64), _Up(64, 64, 32), _Up(32, 64, 16)])
         self.borders = nn.Conv2d(16, 4, 3, padding=1)
@@ -58,6 +60,17 @@ def border_radii(logits: Tensor, step_mm: float) -> tuple[Tensor, Tensor]:
     chance = logits.softmax(-1)
     mean = (chance * radius).sum(-1)
     return mean, (chance * (radius - mean[..., None]) ** 2).sum(-1).sqrt()
+
+
+def fold_normalisation(module: nn.Module) -> nn.Module:
+    """Merge each batch normalisation into the convolution before it, for a network that learns no more."""
+    before = None
+    for name, child in module.named_children():
+        if isinstance(child, nn.BatchNorm2d) and isinstance(before, _WrappedConv):
+            before.conv = fuse_conv_bn_eval(before.conv, child)
+            setattr(module, name, nn.Identity())
+        before = fold_normalisation(child)
+    return module
 
 
 class _WrappedConv(nn.Module):
