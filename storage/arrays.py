@@ -1,5 +1,7 @@
 """Frames as sharded, checksummed OME-Zarr 0.5."""
 
+from collections.abc import Iterable, Iterator
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +22,7 @@ zarr.config.set({"codec_pipeline.path": "zarr.core.codec_pipeline.FusedCodecPipe
 
 
 class DamagedFrames(PullbackError):
-    def __init__(self, reason: str = "the frames stored in the study are damaged") -> None:
+    def __init__(self, reason: str = "its stored frames are damaged; run its source again to mend them") -> None:
         super().__init__(reason)
 
 
@@ -35,7 +37,7 @@ class Stack:
     def open(cls, path: Path) -> Stack:
         try:
             return cls(zarr.open_array(path, mode="r"))
-        except FileNotFoundError, ValueError:
+        except FileNotFoundError, ValueError, KeyError, TypeError:
             raise DamagedFrames from None
 
     @classmethod
@@ -60,8 +62,13 @@ class Stack:
     def read(self, frames: slice | list[int] | np.ndarray) -> np.ndarray:
         try:
             return np.asarray(self._array[frames] if isinstance(frames, slice) else self._array.oindex[frames])
-        except ChunkNotFoundError, RuntimeError, ValueError:
+        except ChunkNotFoundError, RuntimeError, ValueError, IndexError, TypeError:
             raise DamagedFrames from None
+
+    def each(self, frames: Iterable[int]) -> Iterator[np.ndarray]:
+        """These frames one after another, with few in memory at once."""
+        for block in batched(frames, SHARD, strict=False):
+            yield from self.read(list(block))
 
 
 class FrameWriter:

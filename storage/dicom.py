@@ -1,38 +1,51 @@
-"""A multi-frame DICOM file, streamed a frame at a time."""
+"""A pullback in DICOM, streamed a frame at a time: one multi-frame file, or one file a frame."""
 
-from collections.abc import Callable, Container, Iterator
-from pathlib import Path
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
 
 import cv2
 import imagecodecs
 import numpy as np
-from pydicom import Dataset, dcmread, uid
+from pydicom import Dataset, uid
 from pydicom.encaps import generate_frames
+from pydicom.pixels import as_pixel_options, get_decoder
 from pydicom.pixels.processing import apply_color_lut
-from pydicom.pixels.utils import get_expected_length, iter_pixels
+from pydicom.pixels.utils import get_expected_length
 
 from ..vessel.errors import PullbackError
 from .dicom_header import read_header
-from .recording import check_size, decode_grey
-
-_PIXEL_DATA_HEADER = 12  # bytes: tag, type, padding, length
+from .dicom_stream import open_dicom
+from .frame_folder import frame_numbers
+from .input_files import InputFile
+from .recording import check_size, decode_grey, frame_steps
 
 
 def _rle(data: bytes, ds: Dataset) -> np.ndarray:
     kind = np.dtype(f"<u{ds.BitsAllocated // 8}")
     planes = np.frombuffer(imagecodecs.dicomrle_decode(data, kind), kind)
-    return planes.reshape(-1, ds.Rows, ds.Columns).transpose(1, 2, 0)
+    return planes.reshape(ds.SamplesPerPixel, ds.Rows, ds.Columns).transpose(1, 2, 0)
 
 
 def _jpeg(data: bytes, _: Dataset) -> np.ndarray:
-    if not data.rstrip(b"\0").endswith(b"\xff\xd9"):
-        raise ValueError("no end marker")
-    return imagecodecs.jpeg8_decode(data)
+    pixels = imagecodecs.jpeg8_decode(data)
+    # Where the data ends early, this decoder says nothing and fills the last rows with middle grey.
+    last = pixels[-1, -1].flat[0]
+    filled = last >= 128 and not last & (last - 1) and (pixels[-1] == last).all() and (pixels[0] != last).any()
+    if filled or not data.rstrip(b"\0").endswith(b"\xff\xd9"):
+        raise ValueError("cut short")
+    return pixels
+
+
+def _native(data: bytes, ds: Dataset) -> np.ndarray:
+    options = as_pixel_options(ds, number_of_frames=1, pixel_keyword="PixelData", pixel_vr="OB")
+    return get_decoder(ds.file_meta.TransferSyntaxUID).as_array(data, raw=True, **options)[0]
 
 
 # Decoders are named, so that results do not depend on what else is installed.
 _DECODERS: dict[str, Callable[[bytes, Dataset], np.ndarray]] = {
     uid.RLELossless: _rle,
+    **dict.fromkeys(uid.UncompressedTransferSyntaxes, _native),
     **dict.fromkeys(uid.JPEGTransferSyntaxes, _jpeg),
     **dict.fromkeys(uid.JPEGLSTransferSyntaxes, lambda data, _: imagecodecs.jpegls_decode(data)),
     **dict.fromkeys(uid.JPEG2000TransferSyntaxes, lambda data, _: imagecodecs.jpeg2k_decode(data)),
@@ -40,68 +53,106 @@ _DECODERS: dict[str, Callable[[bytes, Dataset], np.ndarray]] = {
 
 
 class DicomFile:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        with path.open("rb") as file:
-            self._ds = ds = dcmread(file, stop_before_pixels=True)
-            self._pixels_at = file.tell()
+    def __init__(self, file: InputFile) -> None:
+        self._file = file
+        with open_dicom(file) as (ds, _):
+            self.ds = ds
         if "Rows" not in ds or "Columns" not in ds:
             raise PullbackError("the file ends before its frames begin, or holds none")
         self._syntax: uid.UID = ds.file_meta.TransferSyntaxUID
-        if self._syntax not in _DECODERS and self._syntax not in uid.UncompressedTransferSyntaxes:
-            name = self._syntax.name if self._syntax.keyword else "a private transfer syntax"
+        if self._syntax not in _DECODERS:
+            name = self._syntax.name if self._syntax.keyword else "an unknown transfer syntax"
             raise PullbackError(f"it is stored as {name}; ask the site for uncompressed or JPEG frames")
         self.count, self.shape = int(ds.get("NumberOfFrames") or 1), (int(ds.Rows), int(ds.Columns))
         check_size(self.count, self.shape)
         self.header = read_header(ds, self.count)
 
-    def frames(self, wanted: Container[int]) -> Iterator[np.ndarray]:
-        return self._compressed(wanted) if self._syntax in _DECODERS else self._native(wanted)
+    def frames(self, wanted: Container[int], white: int | None = None) -> Iterator[np.ndarray]:
+        return (self._grey(pixels, white) for pixels in self.pixels(wanted))
 
-    def _compressed(self, wanted: Container[int]) -> Iterator[np.ndarray]:
+    def pixels(self, wanted: Container[int]) -> Iterator[np.ndarray]:
         found = 0
-        with self._path.open("rb") as file:
-            file.seek(self._pixels_at + _PIXEL_DATA_HEADER)
-            for index, data in enumerate(generate_frames(file, number_of_frames=self.count)):
-                found = index + 1
-                if index in wanted:
-                    yield self._decode(data, index)
-        self._check_count(found)
-
-    def _decode(self, data: bytes, index: int) -> np.ndarray:
-        if self._syntax == uid.JPEGBaseline8Bit and self._ds.PhotometricInterpretation != "PALETTE COLOR":
-            grey = decode_grey(data, index)
-            return grey if self._ds.SamplesPerPixel == 3 else self._grey(grey)
-        try:
-            return self._grey(_DECODERS[self._syntax](data, self._ds))
-        except RuntimeError, ValueError:
-            raise PullbackError(f"frame {index + 1} is damaged or cut short") from None
-
-    def _native(self, wanted: Container[int]) -> Iterator[np.ndarray]:
-        source = self._path
-        if self._syntax.is_deflated:
-            source = dcmread(self._path)
-        else:
-            stored = self._path.stat().st_size - self._pixels_at
-            self._check_count(min(stored * self.count // get_expected_length(self._ds), self.count))
-        indices = [index for index in range(self.count) if index in wanted]
-        return map(self._grey, iter_pixels(source, indices=indices, raw=True))
-
-    def _check_count(self, found: int) -> None:
+        for index, data in enumerate(self._stored_frames()):
+            found = index + 1
+            if index in wanted:
+                yield self._decode(data, index)
         if found != self.count:
             cause = "the file is cut short" if found < self.count else "the header is wrong"
             raise PullbackError(f"{cause}: it declares {self.count:,} frames and holds {found:,}")
 
-    def _grey(self, pixels: np.ndarray) -> np.ndarray:
-        ds, colours = self._ds, self._ds.PhotometricInterpretation
-        pixels, bits = np.squeeze(pixels), ds.BitsStored
+    def _stored_frames(self) -> Iterator[bytes]:
+        with open_dicom(self._file) as (ds, stream):
+            if self._syntax.is_compressed:
+                try:
+                    yield from generate_frames(stream, number_of_frames=self.count)
+                except ValueError, EOFError:
+                    raise PullbackError("the file is cut short, or its frames are damaged") from None
+                return
+            size = get_expected_length(ds) // self.count
+            while len(data := stream.read(size)) == size:
+                yield data
+
+    def _decode(self, data: bytes, index: int) -> np.ndarray:
+        if self._syntax == uid.JPEGBaseline8Bit:
+            return decode_grey(data, index)
+        try:
+            return np.squeeze(_DECODERS[self._syntax](data, self.ds))
+        except RuntimeError, ValueError:
+            raise PullbackError(f"frame {index + 1} is damaged or cut short") from None
+
+    def _grey(self, pixels: np.ndarray, white: int | None) -> np.ndarray:
+        colours = self.ds.PhotometricInterpretation
         if colours == "PALETTE COLOR":
-            pixels = apply_color_lut(pixels, ds)
-            bits = 8 * pixels.itemsize
+            return self._palette[pixels]
         if pixels.ndim == 3:
             # JPEG 2000 undoes its own colour transforms, so only these forms still have luma first.
             luma_first = colours.startswith(("YBR_FULL", "YBR_PARTIAL"))
             pixels = pixels[..., 0] if luma_first else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
         if pixels.dtype != np.uint8:
-            pixels = cv2.convertScaleAbs(pixels.clip(0), alpha=255 / (2 ** (bits - ds.PixelRepresentation) - 1))
+            pixels = cv2.convertScaleAbs(pixels.astype(np.float32).clip(0), alpha=255 / (white or self._white))
         return 255 - pixels if colours == "MONOCHROME1" else pixels
+
+    @cached_property
+    def _palette(self) -> np.ndarray:
+        """The grey of each index."""
+        indices = np.arange(2**self.ds.BitsAllocated, dtype=f"u{self.ds.BitsAllocated // 8}")
+        colours = apply_color_lut(indices[None], self.ds)[..., :3]
+        grey = cv2.cvtColor(colours, cv2.COLOR_RGB2GRAY)
+        return cv2.convertScaleAbs(grey, alpha=255 / _white([colours]))[0]
+
+    @cached_property
+    def _white(self) -> int:
+        return _white(self.pixels(_some(self.count)))
+
+
+class DicomSeries:
+    """Single-frame files, in the order of their instance numbers or else of the numbers in their names."""
+
+    def __init__(self, files: Sequence[InputFile]) -> None:
+        parts = list(map(DicomFile, sorted(files, key=lambda file: file.numbers)))
+        numbers = [part.ds.get("InstanceNumber") for part in parts]
+        if None in numbers or len(set(numbers)) < len(numbers):
+            numbers = frame_numbers(sorted(files, key=lambda file: file.numbers))
+        numbered = sorted(zip(map(int, numbers), parts, strict=True), key=lambda pair: pair[0])  # pyright: ignore[reportArgumentType]
+        self._parts = [part for _, part in numbered]
+        self.count, self.shape = len(parts), parts[0].shape
+        check_size(self.count, self.shape)
+        if len({part.header.calibration.pixel_mm for part in parts}) > 1:
+            raise PullbackError("its files differ in pixel size")
+        header = read_header(self._parts[0].ds, self.count)
+        steps = header.calibration.frame_steps or frame_steps([number for number, _ in numbered])
+        self.header = replace(header, calibration=replace(header.calibration, frame_steps=steps))
+
+    def frames(self, wanted: Container[int]) -> Iterator[np.ndarray]:
+        white = _white(frame for k in _some(self.count) for frame in self._parts[k].pixels([0]))
+        return (frame for k, part in enumerate(self._parts) if k in wanted for frame in part.frames([0], white))
+
+
+def _some(count: int) -> range:
+    return range(0, count, count // 8 + 1)
+
+
+def _white(samples: Iterable[np.ndarray]) -> int:
+    """Files often declare more bits than they use, so white is the top of the least depth that holds them."""
+    brightest = max(int(sample.max()) for sample in samples)
+    return next(2**bits - 1 for bits in (8, 10, 12, 14, 15, 16, 32) if brightest < 2**bits)

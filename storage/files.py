@@ -1,13 +1,54 @@
 """Writing so that a kill or a power cut leaves the old file or the new one, and never half of one."""
 
+import hashlib
 import os
 import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+
+from ..vessel.errors import UsageError
+
+PARTIAL = ".partial-"
+
+
+class DamagedRecord(UsageError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path.parent.name}/{path.name} in the study is damaged. Restore it from a backup.")
+
+
+class _Sealed(msgspec.Struct):
+    sha256: str
+    record: msgspec.Raw
+
+
+def digest(*parts: object) -> str:
+    """Stands for anything that can be written as JSON."""
+    return hashlib.sha256(msgspec.json.encode(parts, order="deterministic")).hexdigest()[:16]
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def seal(value: object) -> bytes:
+    """One line of JSON that carries its own checksum, so that a changed byte is never believed."""
+    record = msgspec.json.encode(value)
+    return msgspec.json.encode(_Sealed(hashlib.sha256(record).hexdigest(), msgspec.Raw(record))) + b"\n"
+
+
+def unseal[T](line: bytes, kind: type[T]) -> T | None:
+    """The record in a sealed line, or None if the line is damaged."""
+    try:
+        record = msgspec.json.decode(line, type=_Sealed).record
+        return msgspec.json.decode(record, type=kind) if seal(record) == line else None
+    except msgspec.DecodeError, UnicodeDecodeError:
+        return None
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -19,23 +60,38 @@ def write_bytes(path: Path, content: bytes) -> None:
         publish(partial, path)
 
 
-def write_json(path: Path, value: object) -> None:
-    write_bytes(path, msgspec.json.format(msgspec.json.encode(value), indent=1) + b"\n")
+@dataclass(frozen=True)
+class Record[T]:
+    """A sealed JSON file. One that is `derived` can be made again, so if it is damaged it counts as missing."""
 
+    path: Path
+    kind: type[T]
+    derived: bool = False
 
-def read_json[T](path: Path, kind: type[T]) -> T | None:
-    """The file's content as `kind`, or None if there is no such file."""
-    try:
-        return msgspec.json.decode(path.read_bytes(), type=kind)
-    except FileNotFoundError:
-        return None
+    def read(self) -> T | None:
+        try:
+            value = unseal(self.path.read_bytes(), self.kind)
+        except FileNotFoundError:
+            return None
+        if value is None and not self.derived:
+            raise DamagedRecord(self.path)
+        return value
+
+    def get(self) -> T:
+        """The record, where an earlier step is known to have written it."""
+        if (value := self.read()) is None:
+            raise DamagedRecord(self.path)
+        return value
+
+    def write(self, value: T) -> None:
+        write_bytes(self.path, seal(value))
 
 
 @contextmanager
 def scratch(folder: Path) -> Iterator[Path]:
     """A fresh name in `folder`. Whatever still has that name afterwards is removed."""
     folder.mkdir(parents=True, exist_ok=True)
-    path = folder / f".partial-{secrets.token_hex(6)}"
+    path = folder / f"{PARTIAL}{secrets.token_hex(6)}"
     try:
         yield path
     finally:
@@ -49,9 +105,10 @@ def publish(partial: Path, path: Path) -> None:
             with each.open("r+b") as file:
                 os.fsync(file.fileno())
     path.parent.mkdir(parents=True, exist_ok=True)
-    if path.is_dir():
-        remove(path)
-    partial.replace(path)
+    with scratch(path.parent) as old:
+        if path.is_dir():
+            path.replace(old)
+        partial.replace(path)
 
 
 def remove(path: Path) -> None:

@@ -1,50 +1,56 @@
 """A folder of pictures, one for each frame."""
 
 import re
+from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 
 from ..vessel.calibration import Calibration
 from ..vessel.errors import PullbackError
-from .recording import Header, check_size, decode_grey
+from .input_files import InputFile
+from .recording import Header, check_size, decode_grey, frame_steps
 
-_SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp"}
-
-
-def numbers_in(path: Path) -> list[int]:
-    return [int(digits) for digits in re.findall(r"\d+", path.stem)]
+PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp"}
+_STRAYS = 4  # So few pictures of another name or type are thumbnails, logos or copies.
 
 
-def frame_files(files: Sequence[Path]) -> list[Path]:
+def frame_files(files: Sequence[InputFile]) -> list[InputFile]:
     """The numbered pictures among a folder's files, in numeric order."""
-    pictures = [f for f in files if f.suffix.lower() in _SUFFIXES and not f.name.startswith(".")]
-    return sorted(filter(numbers_in, pictures), key=lambda file: (numbers_in(file), file.name))
+    groups = defaultdict(list)
+    for file in files:
+        if file.path.suffix.lower() in PICTURE_SUFFIXES and file.numbers:
+            groups[_pattern(file), file.path.suffix.lower()].append(file)
+    largest = max(groups, key=lambda key: len(groups[key]), default=None)
+    kept = [group for key, group in groups.items() if len(group) > _STRAYS or (largest and key[0] == largest[0])]
+    return sorted((file for group in kept for file in group), key=lambda file: (file.numbers, file.path.name))
+
+
+def frame_numbers(files: Sequence[InputFile]) -> list[int]:
+    """The number that counts the frames in each of these sorted files' names."""
+    numbers = [file.numbers for file in files]
+    if len(set(map(_pattern, files))) > 1:
+        raise PullbackError("the files' names follow several patterns; keep one pullback in a folder")
+    if any(a == b for a, b in pairwise(numbers)):
+        raise PullbackError("two files have the same number, so the frames' order is unclear")
+    counters = [column for column in zip(*numbers, strict=True) if len(set(column)) == len(files)]
+    if not counters:
+        raise PullbackError("the numbers in the files' names start over; keep one pullback in a folder")
+    return list(counters[-1])
+
+
+def _pattern(file: InputFile) -> str:
+    return re.sub(r"[0-9]+", "#", file.path.stem).lower()
 
 
 class FrameFolder:
-    def __init__(self, files: Sequence[Path]) -> None:
-        numbers = [numbers_in(file) for file in files]
-        for a, b in pairwise(numbers):
-            if a == b[: len(a)]:
-                raise PullbackError(f"two pictures have the number {a[-1]}, so the frames' order is unclear")
-        if len({re.sub(r"\d+", "#", file.stem).lower() for file in files}) > 1:
-            raise PullbackError("the pictures' names follow several patterns; keep one pullback in a folder")
+    def __init__(self, files: Sequence[InputFile]) -> None:
         self._files, self.count = files, len(files)
-        height, width = decode_grey(files[0].read_bytes(), 0).shape
+        height, width = decode_grey(files[0].read(), 0).shape
         self.shape = (height, width)
-        self.header = Header(Calibration(frame_steps=_steps(np.array([each[-1] for each in numbers], float))))
         check_size(self.count, self.shape)
+        self.header = Header(Calibration(frame_steps=frame_steps(frame_numbers(files))))
 
     def frames(self, wanted: Container[int]) -> Iterator[np.ndarray]:
-        return (decode_grey(file.read_bytes(), k) for k, file in enumerate(self._files) if k in wanted)
-
-
-def _steps(numbers: np.ndarray) -> tuple[float, ...] | None:
-    """Where numbers count up by one but for a few gaps, frames are missing, and the rest keep their times."""
-    gaps = np.diff(numbers)
-    if len(gaps) and gaps.min() == 1 and 0.9 <= np.mean(gaps == 1) < 1:
-        return tuple((numbers - numbers[0]).tolist())
-    return None
+        return (decode_grey(file.read(), k) for k, file in enumerate(self._files) if k in wanted)

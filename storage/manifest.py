@@ -8,7 +8,7 @@ from pathlib import Path
 from ..vessel.calibration import Calibration
 from ..vessel.errors import UsageError
 from .recording import Labels
-from .sheets import TEXT_SUFFIXES, WORKBOOK_SUFFIXES, read_sheet
+from .sheets import TABLE_SUFFIXES, read_sheet
 
 REQUIRED = ("path", "subject", "visit", "vessel")
 OPTIONAL = ("site", "pixel_mm", "fps", "speed_mm_s", "gated", "exclude")
@@ -26,10 +26,11 @@ class Entry:
 
 
 def is_manifest(path: Path) -> bool:
-    return path.is_file() and path.suffix.lower() in TEXT_SUFFIXES | WORKBOOK_SUFFIXES
+    return path.is_file() and path.suffix.lower() in TABLE_SUFFIXES
 
 
-def read_manifest(manifest: Path) -> list[tuple[Path, Entry]]:
+def read_manifest(manifest: Path) -> list[tuple[str, Entry]]:
+    """Each row's path as it was typed, and the rest of the row."""
     rows = read_sheet(manifest, REQUIRED)
     # A column that is nearly ours would be ignored, and with it a calibration or an exclusion.
     for name in set(rows[0][1] if rows else ()) - {*REQUIRED, *OPTIONAL}:
@@ -38,19 +39,15 @@ def read_manifest(manifest: Path) -> list[tuple[Path, Entry]]:
     entries = []
     for number, row in rows:
         try:
-            entries.append((_path(manifest, row["path"]), _entry(row)))
+            entries.append((row["path"], _entry(row)))
         except ValueError as error:
             raise UsageError(f"{manifest.name}, row {number}: {error}.") from None
     return entries
 
 
-def _path(manifest: Path, text: str) -> Path:
-    if not text:
-        raise ValueError("the path is empty")
-    return (manifest.parent / text.strip('"').replace("\\", "/")).resolve()
-
-
 def _entry(row: dict[str, str]) -> Entry:
+    if not row["path"] or "\0" in row["path"]:
+        raise ValueError("it has no path")
     pixel_mm, fps, speed_mm_s = (_number(name, row.get(name, "")) for name in ("pixel_mm", "fps", "speed_mm_s"))
     gated, exclude = row.get("gated", "").lower(), row.get("exclude", "")
     if gated not in _YES | _NO | _BLANK:

@@ -1,6 +1,6 @@
 """What every kind of input gives: grey frames, and the few facts about them that may be kept."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -53,13 +53,18 @@ def check_size(count: int, shape: tuple[int, int]) -> None:
 def decode_grey(data: bytes, frame: int) -> np.ndarray:
     """A JPEG, PNG, TIFF or BMP picture. A colour JPEG goes straight to grey, which skips most of the work."""
     flags = cv2.IMREAD_GRAYSCALE | cv2.IMREAD_IGNORE_ORIENTATION
-    image = cv2.imdecode(np.frombuffer(data, np.uint8), flags) if data else None
-    # A JPEG that ends early, yet has its end marker, decodes to the last block filled with middle grey.
-    if image is None or (data[:2] == b"\xff\xd8" and _filled_in(image)):
+    try:
+        image = cv2.imdecode(np.frombuffer(data, np.uint8), flags) if data else None
+    except cv2.error:
+        raise PullbackError(f"frame {frame + 1} is far past the limit of {LONGEST_SIDE_PX:,} px a side") from None
+    if image is None:
         raise PullbackError(f"frame {frame + 1} is damaged or cut short")
     return image
 
 
-def _filled_in(image: np.ndarray) -> bool:
-    last_block = image[(image.shape[0] - 1) // 8 * 8 :, (image.shape[1] - 1) // 8 * 8 :]
-    return bool((last_block == 128).all() and (image[0, -8:] != 128).any())
+def frame_steps(numbers: Sequence[int]) -> tuple[float, ...] | None:
+    """Where numbers count up by one but for a few gaps, frames are missing, and the rest keep their times."""
+    gaps = np.diff(numbers)
+    if len(gaps) and gaps.min() == 1 and 0.9 <= np.mean(gaps == 1) < 1:
+        return tuple(float(number - numbers[0]) for number in numbers)
+    return None

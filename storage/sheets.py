@@ -10,7 +10,8 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from ..vessel.errors import UsageError
 
-TEXT_SUFFIXES, WORKBOOK_SUFFIXES = {".csv", ".tsv", ".txt"}, {".xlsx", ".xlsm", ".xls", ".ods"}
+_WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xls", ".ods"}
+TABLE_SUFFIXES = {".csv", ".tsv", ".txt"} | _WORKBOOK_SUFFIXES
 
 
 def read_sheet(path: Path, required: Sequence[str]) -> list[tuple[int, dict[str, str]]]:
@@ -42,7 +43,7 @@ def _records(path: Path, names: list[str], rows: list[list[str]], at: int) -> It
 def _candidates(path: Path) -> Iterator[list[list[str]]]:
     """Each way to see the file as rows: a workbook's sheets, or text cut at each separator."""
     try:
-        if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        if path.suffix.lower() in _WORKBOOK_SUFFIXES:
             book = CalamineWorkbook.from_path(path)
             for name in book.sheet_names:
                 rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)

@@ -8,12 +8,23 @@ from pathlib import Path
 from .files import write_bytes
 
 
+def table_bytes(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> bytes:
+    return _lines([columns]) + _lines(map(row.get, columns) for row in rows)
+
+
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
+    write_bytes(path, table_bytes(columns, rows))
+
+
+def append_row(path: Path, columns: Sequence[str], row: Sequence[object]) -> None:
+    with path.open("ab") as file:
+        file.write(_lines([row] if file.tell() else [columns, row]))
+
+
+def _lines(rows: Iterable[Iterable[object]]) -> bytes:
     text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(columns)
-    writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
-    write_bytes(path, text.getvalue().encode(errors="surrogateescape"))
+    csv.writer(text).writerows(map(_cell, row) for row in rows)
+    return text.getvalue().encode(errors="surrogateescape")
 
 
 def read_table(path: Path) -> list[dict[str, str]]:
@@ -26,10 +37,10 @@ def read_table(path: Path) -> list[dict[str, str]]:
 
 def _cell(value: object) -> object:
     match value:
+        case float():
+            return f"{value + 0:.6g}"
         case bool():
             return str(value).lower()
-        case float():
-            return f"{value:.6g}"
         case str() if value.startswith(("=", "+", "-", "@", "\t", "\r")):
             return f"'{value}"  # A spreadsheet would run it as a formula.
         case _:

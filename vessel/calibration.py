@@ -57,6 +57,10 @@ class Calibration:
         frame = np.arange(count)
         return (frame >= (self.start_frame or 0)) & (frame <= (self.stop_frame or count))
 
+    @property
+    def too_fast_for_beats(self) -> bool:
+        return bool(self.gated and self.fps and self.fps > FASTEST_HEART_HZ)
+
     def no_positions(self) -> str | None:
         """Why frames have no position along the vessel, if they have none."""
         if self.manual:
@@ -65,7 +69,7 @@ class Calibration:
             return None
         if missing := [name for name in ("speed_mm_s", "fps") if getattr(self, name) is None]:
             return f"{' and '.join(missing)} not known"
-        if self.gated and self.fps and self.fps > FASTEST_HEART_HZ:
+        if self.too_fast_for_beats:
             return f"gated frames come once a heartbeat, yet fps is {self.fps:g}"
         return None
 

@@ -11,17 +11,19 @@ _RAYS = 180
 
 @dataclass(frozen=True)
 class FrameMeasures:
-    lumen_mm2: float
-    eem_mm2: float
-    plaque_mm2: float
-    plaque_burden_pct: float
-    lumen_min_diameter_mm: float
-    lumen_max_diameter_mm: float
-    eem_min_diameter_mm: float
-    eem_max_diameter_mm: float
-    min_thickness_mm: float
-    max_thickness_mm: float
-    eccentricity: float | None
+    """A frame with one border has only its area."""
+
+    lumen_mm2: float | None
+    eem_mm2: float | None
+    plaque_mm2: float | None = None
+    plaque_burden_pct: float | None = None
+    lumen_min_diameter_mm: float | None = None
+    lumen_max_diameter_mm: float | None = None
+    eem_min_diameter_mm: float | None = None
+    eem_max_diameter_mm: float | None = None
+    min_thickness_mm: float | None = None
+    max_thickness_mm: float | None = None
+    eccentricity: float | None = None
 
 
 def measure_frame(lumen_mm: np.ndarray, eem_mm: np.ndarray) -> FrameMeasures:

@@ -1,0 +1,89 @@
+"""How a vessel changed between two visits, over the segment that both cover. docs/measures.md has the formulas."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .volumes import beat_lengths_mm
+
+_WORST_MM, _WORST_MEASURABLE = 10, 0.7
+
+Beats = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # position, lumen area, EEM area, included
+
+
+@dataclass(frozen=True)
+class Change:
+    offset_mm: float
+    matched_length_mm: float
+    pav_baseline_pct: float
+    pav_followup_pct: float
+    pav_change: float
+    regressed: bool
+    tav_baseline_mm3: float
+    tav_followup_mm3: float
+    tav_change_mm3: float
+    lumen_baseline_mm3: float
+    lumen_change_mm3: float
+    vessel_baseline_mm3: float
+    vessel_change_mm3: float
+    worst_10mm_from_mm: float | None = None
+    worst_10mm_pav_baseline_pct: float | None = None
+    worst_10mm_pav_change: float | None = None
+    worst_10mm_tav_baseline_mm3: float | None = None
+    worst_10mm_tav_change_mm3: float | None = None
+
+
+def measure_change(baseline: Beats, later: Beats, later_mm: np.ndarray) -> Change | None:
+    """`later_mm` is where each of the baseline's beats lies in the later pullback. None if they share no length."""
+    position, lumen, eem, included = baseline
+    later_lumen, later_eem, covered = _at(later, later_mm)
+    # The baseline's lengths serve both visits, or a stretched pullback would pass for growth.
+    length = beat_lengths_mm(position) * (included & covered)
+    if not length.any():
+        return None
+    lumens, eems = np.stack([lumen, later_lumen]), np.stack([eem, later_eem])
+
+    def sums(weights: np.ndarray) -> tuple[list[float], list[float]]:
+        tav = (eems - lumens) @ weights
+        return (100 * tav / (eems @ weights)).tolist(), tav.tolist()
+
+    pav, tav = sums(length)
+    worst = []
+    if (start := _most_diseased(position, eem - lumen, length)) is not None:
+        worst_pav, worst_tav = sums(length * (position >= start) * (position < start + _WORST_MM))
+        worst = [start, worst_pav[0], worst_pav[1] - worst_pav[0], worst_tav[0], worst_tav[1] - worst_tav[0]]
+    return Change(
+        float(np.median((position - later_mm)[length > 0])),
+        float(length.sum()),
+        *(*pav, pav[1] - pav[0], pav[1] < pav[0]),
+        *(*tav, tav[1] - tav[0]),
+        *(float(value) for areas in (lumens, eems) for value in (areas[0] @ length, (areas[1] - areas[0]) @ length)),
+        *worst,
+    )
+
+
+def _at(beats: Beats, wanted_mm: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Areas between the included beats, and whether each position has an included beat as its nearest."""
+    position, lumen, eem, included = beats
+    if not included.any():
+        return wanted_mm * 0, wanted_mm * 0, np.zeros(len(wanted_mm), bool)
+    gaps = np.diff(position)
+    beat_mm = np.median(gaps[gaps > 0])
+    index = np.interp(wanted_mm, position, np.arange(len(position)))
+    nearest, below, above = (rounded(index).astype(int) for rounded in (np.round, np.floor, np.ceil))
+    inside = (wanted_mm >= position[0] - beat_mm / 2) & (wanted_mm <= position[-1] + beat_mm / 2)
+    covered = inside & included[nearest] & (np.abs(position[nearest] - wanted_mm) <= beat_mm)
+    index = np.where(included[below] & included[above], index, nearest)
+    lumen, eem = (np.interp(index, np.arange(len(position)), areas) for areas in (lumen, eem))
+    return lumen, eem, covered
+
+
+def _most_diseased(position_mm: np.ndarray, plaque_mm2: np.ndarray, length_mm: np.ndarray) -> float | None:
+    """Where the 10 mm with the greatest mean plaque area start, among those that are mostly measurable."""
+    ends = np.searchsorted(position_mm, position_mm + _WORST_MM)
+    volume, length = (np.append(0, np.cumsum(each)) for each in (plaque_mm2 * length_mm, length_mm))
+    measured = length[ends] - length[:-1]
+    fits = position_mm + _WORST_MM <= position_mm[length_mm > 0][-1]
+    usable = fits & (length_mm > 0) & (measured >= _WORST_MEASURABLE * _WORST_MM)
+    mean = np.where(usable, (volume[ends] - volume[:-1]) / np.maximum(measured, 1e-9), -np.inf)
+    return float(position_mm[mean.argmax()]) if usable.any() else None
