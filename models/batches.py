@@ -21,7 +21,7 @@ from .recipe import Recipe
 
 # An example costs more to simulate than to learn from, so each waits in a pool and is shown several times.
 _REUSE, _POOL = 8, 1500
-_KEPT_LABELLED = 500
+_KEPT_PX = 150_000_000  # of labelled frames that stay encoded in memory
 
 
 @dataclass
@@ -36,15 +36,16 @@ class Batches(IterableDataset):
 
     def __iter__(self) -> Iterator[list[Tensor]]:
         recipe, worker = self.recipe, get_worker_info()
+        workers = worker.num_workers if worker else 1
         family: Any = polar_objective if recipe.polar else mask_objective
         rng = np.random.default_rng([*self.seed, worker.id if worker else 0])
         simulated = round(recipe.batch * recipe.simulated_share) if self.labelled else recipe.batch
         stream = simulated_examples(int(rng.integers(2**63)), vessels_only=not recipe.polar)
         fresh = (family.prepare(recipe, example) for example in stream)
-        pool = deque(itertools.islice(fresh, 2 * simulated), _POOL // (worker.num_workers if worker else 1))
+        pool = deque(itertools.islice(fresh, 2 * simulated), _POOL // workers)
         epochs = (int(k) for _ in itertools.count() for k in rng.permutation(len(self.labelled)))
 
-        @lru_cache(_KEPT_LABELLED)
+        @lru_cache(_KEPT_PX // (512 if recipe.polar else recipe.size_px) ** 2 // workers)
         def labelled(index: int, alone: bool) -> Any:
             example = load_example(self.labelled[index])
             return family.prepare(recipe, replace(example, frames=[example.frames[2]] * 5) if alone else example)

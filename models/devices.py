@@ -1,7 +1,9 @@
 """Choosing where a network runs."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import numpy as np
 import torch
@@ -46,6 +48,24 @@ class Batcher:
                 if size == 1:
                     raise
                 self.batch_px = size // 2 * image_px
+
+
+def on_own_cores[T, R](function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """Give each item one thread. Small layers split badly among threads, and stall if another process has a core."""
+    threads = torch.get_num_threads()
+    try:
+        return list(_single_threads(threads).map(function, items))
+    finally:
+        torch.set_num_threads(threads)
+
+
+@cache
+def _single_threads(count: int) -> ThreadPoolExecutor:
+    def start() -> None:
+        torch.get_num_threads()  # A thread's first call would otherwise undo the next line.
+        torch.set_num_threads(1)
+
+    return ThreadPoolExecutor(count, initializer=start)
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:

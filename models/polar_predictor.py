@@ -10,10 +10,12 @@ from torch import Tensor
 from ..vessel.contours import POINTS, centroid
 from . import networks
 from .card import Card
-from .devices import Batcher, place
+from .devices import Batcher, on_own_cores, place
 from .networks.polar import border_radii, fold_normalisation
 from .views import PolarView
 from .voting import THINNEST_WALL_MM, Borders
+
+_CPU_FRAMES = 4
 
 
 class PolarPredictor:
@@ -26,6 +28,10 @@ class PolarPredictor:
         return (self.block_views(block, catheter_mm, pixel_mm) for block in blocks)
 
     def block_views(self, block: np.ndarray, catheter_mm: np.ndarray, pixel_mm: np.ndarray) -> Borders:
+        parts = [block] if self.in_batches.device.type == "cuda" else np.array_split(block, -(-len(block) // _CPU_FRAMES))
+        return Borders.join(on_own_cores(lambda part: self._views(part, catheter_mm, pixel_mm), parts))
+
+    def _views(self, block: np.ndarray, catheter_mm: np.ndarray, pixel_mm: np.ndarray) -> Borders:
         """About the catheter and then about the lumen found there, each as it is and mirrored."""
         found, centres = [], np.tile(catheter_mm, (len(block), 1))
         for _ in range(2):

@@ -24,7 +24,11 @@ class Borders:
     @classmethod
     def join(cls, blocks: Iterable["Borders"]) -> "Borders":
         parts = zip(*((each.contours_mm, each.spread_mm, each.findings) for each in blocks), strict=True)
-        return cls(*(np.concatenate(part, dtype=np.float32) for part in parts))
+        return cls(*(np.concatenate(part) for part in parts))
+
+    def compact(self) -> "Borders":
+        """As they are stored."""
+        return Borders(self.contours_mm.astype(np.float32), *(x.astype(np.float16) for x in (self.spread_mm, self.findings)))
 
 
 def vote(views: Borders, votes: Sequence[int] = ()) -> Borders:
@@ -38,7 +42,7 @@ def vote(views: Borders, votes: Sequence[int] = ()) -> Borders:
 
 
 def _vote_on_frame(views: Borders, votes: Sequence[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    contours, spreads, findings = views.contours_mm.astype(float), views.spread_mm, views.findings
+    contours, spreads, findings = (part.astype(float) for part in vars(views).values())
     centre = np.median(centroid(contours[:, 0]), axis=0)
     radii = np.array([[to_radii(border, centre, POINTS) for border in view] for view in contours])
     lumen, eem = np.sort(radii, axis=0)[-np.array(votes), [0, 1]] if votes else np.median(radii, axis=0)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .files import DamagedRecord, Record, write_bytes
+from .files import DamagedRecord, Record, file_sha256, write_bytes
 from .records import Stored
 
 
@@ -23,6 +23,12 @@ def save_arrays(record: Record[Stored], key: str, frames: list[int], arrays: Map
     record.write(stored)
     for old in set(path.parent.glob(f"{record.path.stem}-*.npz")) - {path}:
         old.unlink()
+
+
+def arrays_intact(record: Record[Stored]) -> bool:
+    """Whether the record's file is as it was written. True if there is no record."""
+    stored = record.read()
+    return not stored or ((path := arrays_path(record, stored)).exists() and file_sha256(path) == stored.sha256)
 
 
 def load_arrays(record: Record[Stored]) -> tuple[list[int], dict[str, np.ndarray]]:

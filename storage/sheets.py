@@ -32,6 +32,7 @@ def _records(path: Path, names: list[str], rows: list[list[str]], at: int) -> It
         raise UsageError(f"{path.name} has two columns named {twice[0]}.")
     for number, row in enumerate(rows[at + 1 :], at + 2):
         cells = [" ".join(cell.split()) if "\n" in cell else cell.strip() for cell in row]
+        cells = [re.sub(r"^'(?=[-=+@])", "", cell) for cell in cells]  # as a spreadsheet is told that it is text
         if any(cells[len(names) :]):
             raise UsageError(
                 f"{path.name}, row {number}, has more cells than the header. Quote any value that holds a comma."

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -31,16 +32,23 @@ class Source:
     def place(self) -> str:
         return place_of(self.path)
 
+    @property
+    def stand_in(self) -> str:
+        """The id under which it is listed while it cannot be read."""
+        return f"p{self.place[:12]}"
+
     def version(self) -> str:
         """Changes whenever the source is written to, and is quick to get."""
         return digest(self.place, [file.stamp() for file in self.files])
 
-    def sha256(self) -> str:
+    def sha256(self, alive: Callable[[], None]) -> str:
         """Of the file, or of all its files one after another."""
         total = hashlib.sha256()
         for file in self.files:
             with file.open() as content:
-                hashlib.file_digest(content, lambda: total)  # pyright: ignore[reportArgumentType]
+                while chunk := content.read(1 << 22):
+                    total.update(chunk)
+                    alive()
         return total.hexdigest()
 
     def open(self) -> Recording:

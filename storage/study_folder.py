@@ -114,9 +114,19 @@ class Pullback:
         return self.record("ingest", Ingested)
 
     @property
-    def shards(self) -> Record[dict[str, str]]:
-        """The SHA-256 of each file of pixels."""
-        return self.record("shards", dict[str, str])
+    def shards(self) -> Record[dict[str, tuple[int, str]]]:
+        """The size and the SHA-256 of each file of pixels."""
+        return self.record("shards", dict[str, tuple[int, str]])
+
+    def is_whole(self) -> bool:
+        """Whether the frames are stored, as far as can be told without reading them."""
+        if self.damaged.exists() or not self.ingested.read() or not (shards := self.shards.read()):
+            return False
+        frames = self.frames
+        try:
+            return all((frames / name).stat().st_size == size for name, (size, _) in shards.items())
+        except FileNotFoundError:
+            return False
 
     @property
     def frame_marks(self) -> Record[list[str]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from itertools import combinations
 
 from ..storage.entries import Given
-from ..storage.recording import Labels
+from ..storage.recording import Header, Labels
 from ..storage.study_folder import Pullback
 from ..vessel.calibration import Calibration, combine
 
@@ -24,20 +24,23 @@ class Standing:
 
 
 def standing_of(pullback: Pullback) -> Standing:
-    given, headers = pullback.given.read() or Given(), pullback.headers.read() or {}
+    standing = settle(pullback.given.read() or Given(), pullback.headers.read() or {})
+    whole = pullback.part_of.read()
+    return replace(standing, excluded=f"an unfinished copy of {whole}") if whole else standing
+
+
+def settle(given: Given, headers: dict[str, Header]) -> Standing:
     rows = [row for row in given.rows if not row.source] or given.rows
     # A source that is excluded has no say, unless every row excludes the pullback.
     out = {row.source: row.entry.exclude for row in rows if row.entry.exclude}
     kept = [row for row in rows if row.source not in out]
     excluded = "; ".join(sorted(set(out.values()))) if not kept else ""
-    if whole := pullback.part_of.read():
-        excluded = f"an unfinished copy of {whole}"
     entries = [row.entry for row in kept or rows]
     heard = [headers[place] for place in sorted(headers) if place not in out] or list(headers.values())
 
     labels, claims = _labels([entry.labels for entry in entries], [header.labels for header in heard])
     layers = {"manifest": [entry.calibration for entry in entries], "header": [h.calibration for h in heard]}
-    calibration, origins, fault = settle_calibration(layers, given.flags)
+    calibration, origins, fault = _calibration(layers, given.flags)
     disputed = [f.name for f in fields(Labels) if len({getattr(c, f.name).casefold() for c in claims} - {""}) > 1]
     return Standing(
         labels=labels,
@@ -52,7 +55,7 @@ def standing_of(pullback: Pullback) -> Standing:
     )
 
 
-def settle_calibration(
+def _calibration(
     layers: dict[str, list[Calibration]], flags: Calibration
 ) -> tuple[Calibration, dict[str, str], str]:
     """One calibration, where each of its values came from, and why it cannot be used if it cannot."""

@@ -1,4 +1,4 @@
-"""The two ways in which work is refused."""
+"""The ways in which work is refused, or fails."""
 
 
 class UsageError(ValueError):
@@ -10,3 +10,7 @@ class PullbackError(Exception):
 
     The message is shown in tables and Prefect's records, so it never holds a path or text from a header.
     """
+
+
+class PassingFault(Exception):
+    """A fault of the machine's, such as a share that is away, after which a stage is tried again."""

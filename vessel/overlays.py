@@ -12,10 +12,13 @@ import numpy as np
 
 _FLICKER = 3  # grey levels by which JPEG moves a pixel that was drawn the same
 _FEWEST_PAIRS = 4
+_BLOCK_PX = 7
 
 
 @dataclass(frozen=True)
 class OverlayMask:
+    catheter_px: tuple[float, float]
+    reach_px: tuple[float, float]  # how far the scan extends from the catheter, in x and in y
     keep: np.ndarray  # 255 inside the scan and 0 elsewhere
     marks: np.ndarray  # flat indices of small marks inside the scan
     donors: np.ndarray  # for each, the nearest pixel that shows tissue
@@ -34,21 +37,40 @@ def sample_pairs(count: int) -> list[tuple[int, int]]:
 
 
 def find_overlays(
-    pairs: Sequence[tuple[np.ndarray, np.ndarray]], centre_px: tuple[float, float], reach_px: tuple[float, float]
+    pairs: Sequence[tuple[np.ndarray, np.ndarray]], box_px: tuple[int, int, int, int] | None = None, aspect: float = 1
 ) -> OverlayMask:
-    """The mask for a scan around `centre_px` that extends at most `reach_px` in x and in y."""
+    """The mask for a scan in `box_px` (left, top, right, bottom), whose pixels are `aspect` times as high as wide."""
     height, width = pairs[0][0].shape
+    moving = [(a, b) for a, b in pairs if not np.array_equal(a, b)]
+    changed = None
+    if len(moving) >= _FEWEST_PAIRS:
+        changed = sum((cv2.absdiff(a, b) > _FLICKER for a, b in moving), np.float32(0)) / len(moving)
+    left, top, right, bottom = box_px or _scan_box(changed, width, height, aspect)
+    centre_px = ((left + right) / 2, (top + bottom) / 2)
+    across = min(right - left + 1, (bottom - top + 1) * aspect) / 2
+    reach_px = (across, across / aspect)
     x, y = (np.arange(size, dtype=np.float32) - centre for size, centre in zip((width, height), centre_px, strict=True))
     rings = int(min(reach_px))
     ring = (np.hypot(x / reach_px[0], y[:, None] / reach_px[1]) * rings).astype(np.intp).clip(max=rings)
-    moving = [(a, b) for a, b in pairs if not np.array_equal(a, b)]
-    scan, marks = ring < rings, np.zeros((height, width), bool)
-    if len(moving) >= _FEWEST_PAIRS:
-        changed = np.mean([cv2.absdiff(a, b) > _FLICKER for a, b in moving], axis=0, dtype=np.float32)
+    scan, marks, last = ring < rings, np.zeros((height, width), bool), rings - 1
+    if changed is not None:
         first, last = _live_rings(changed, ring, rings)
         scan = (ring >= first) & (ring <= last)
         marks = _marks(np.stack([a for a, _ in moving]), scan)
-    return _mask(scan, marks)
+    share = (last + 1) / rings
+    return OverlayMask(centre_px, (reach_px[0] * share, reach_px[1] * share), *_mask(scan, marks))
+
+
+def _scan_box(changed: np.ndarray | None, width: int, height: int, aspect: float) -> tuple[int, int, int, int]:
+    """A square picture is all scan. In a console's whole screen, the scan is the largest part that keeps changing."""
+    if changed is not None and abs(width - height * aspect) > 0.05 * width:
+        live = cv2.morphologyEx((changed > 0.15).astype(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+        outlines, _ = cv2.findContours(live, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        if outlines:
+            left, top, across, down = cv2.boundingRect(max(outlines, key=cv2.contourArea))
+            if abs(across - down * aspect) < 0.1 * across and down > 0.3 * min(width, height):
+                return left, top, left + across - 1, top + down - 1
+    return 0, 0, width - 1, height - 1
 
 
 def _live_rings(changed: np.ndarray, ring: np.ndarray, rings: int) -> tuple[int, int]:
@@ -58,7 +80,9 @@ def _live_rings(changed: np.ndarray, ring: np.ndarray, rings: int) -> tuple[int,
     if len(found) < 0.2 * rings:
         return 0, rings - 1
     # Black blood does not change either, and blanking it would take a ring-down or a thin wall with it.
-    return min(int(found[0]), rings // 6), int(found[-1])
+    first, last = min(int(found[0]), rings // 6), int(found[-1])
+    # JPEG spreads the speckle's flicker over a block, and so into whatever is drawn around the scan.
+    return first, last - _BLOCK_PX if last < rings - 2 else last
 
 
 def _marks(samples: np.ndarray, scan: np.ndarray) -> np.ndarray:
@@ -71,7 +95,7 @@ def _marks(samples: np.ndarray, scan: np.ndarray) -> np.ndarray:
     return scan & steady & ((stroke > 50) | ((middle < 240) & (high - low < 0.06 * middle)))
 
 
-def _mask(scan: np.ndarray, marks: np.ndarray) -> OverlayMask:
+def _mask(scan: np.ndarray, marks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     # Strokes that lie close together are writing, which is blanked whole so that no outline can be read.
     grown = cv2.dilate(marks.astype(np.uint8), np.ones((3, 3), np.uint8))
     joined = cv2.morphologyEx(grown, cv2.MORPH_CLOSE, np.ones((5, 15), np.uint8))
@@ -84,4 +108,4 @@ def _mask(scan: np.ndarray, marks: np.ndarray) -> OverlayMask:
         covered.astype(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
     )
     donors = np.flatnonzero(~covered)[nearest[covered] - 1]
-    return OverlayMask(scan * np.uint8(255), np.flatnonzero(covered), donors)
+    return scan * np.uint8(255), np.flatnonzero(covered), donors
