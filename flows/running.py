@@ -16,7 +16,7 @@ lazy from ..storage.study_folder import Study
 lazy from ..study.demo import simulate_trial
 lazy from ..study.intake import gather
 lazy from ..study.setup import check_place, prepare
-lazy from ..study.status import Status
+lazy from ..study.overview import Status
 lazy from ..tasks.progress import Stopped
 lazy from ..tasks.run import Progress, Run, current
 lazy from ..vessel.calibration import Calibration

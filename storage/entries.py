@@ -36,6 +36,7 @@ class Tracing:
     eem: Points | None = None
     marks: list[Literal["calcium", "side_branch"]] = field(default_factory=list)
     imported: bool = False
+    carried: bool = False  # taken over unchanged from the gated frame that this one replaced
 
 
 @dataclass(frozen=True)

@@ -70,6 +70,10 @@ class Study:
         """Held briefly, by whoever changes what people entered or what follows from it."""
         return FileLock(self.root / ".edit.lock", is_singleton=True)
 
+    def publishing(self) -> FileLock:
+        """Held while the tables and pages are written. Whoever needs both takes this one before `editing`."""
+        return FileLock(self.root / ".publish.lock", is_singleton=True)
+
     @contextmanager
     def running(self) -> Iterator[None]:
         """Held for the whole of a run."""

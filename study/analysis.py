@@ -43,6 +43,11 @@ class Frame:
     shadow_deg: float | None
     uncertainty_mm: float | None
 
+    @property
+    def tracing(self) -> Tracing:
+        lumen, eem = (None if each is None else each.tolist() for each in (self.lumen_px, self.eem_px))
+        return Tracing(lumen, eem)
+
 
 @dataclass(frozen=True)
 class ModelFrames:
@@ -86,7 +91,9 @@ def analyse(plan: Plan, read: Read | None, model: ModelFrames | None = None) -> 
     model, read, count = model or ModelFrames.of(plan), read or Read(""), plan.ingested.count
     moved = {found: to for found, to in read.moved.items() if found in plan.gated.beats}
     beats = {moved.get(beat, beat) for beat in plan.gated.beats}
-    shown = set(plan.analysed_frames) - (set() if plan.settings.frames == "all" else set(moved))
+    analysed = set(plan.analysed_frames)
+    shown = analysed if plan.settings.frames == "all" else analysed - set(moved)
+    traced = {frame for frame, tracing in read.tracings.items() if tracing.lumen or tracing.eem}
     found_at = {to: found for found, to in moved.items()}
     positions, moving = plan.calibration.positions_mm(count), plan.calibration.moving(count)
     verdict = np.full(count, -1)
@@ -95,10 +102,10 @@ def analyse(plan: Plan, read: Read | None, model: ModelFrames | None = None) -> 
     first, last = read.segment or (0, count)
 
     frames = []
-    for index in sorted(shown | beats | set(read.tracings)):
+    for index in sorted(shown | beats | traced):
         tracing = read.tracings.get(index, Tracing())
         # A frame that a reader moved to keeps the findings of the frame that it replaces.
-        seen_at = found_at.get(index, index)
+        seen_at = index if index in analysed else found_at.get(index, index)
         row = model.row.get(seen_at)
         lumen, eem = _nested(tracing, None if row is None else model.contours_px[row])
         flags = [] if row is None else model.flags_of(seen_at)

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -103,7 +104,7 @@ def store_measures(pullback: Pullback, measured: Measured, read: Read | None) ->
 def _row(frame: Frame, pixel_mm: np.ndarray) -> FrameRow:
     lumen, eem = (None if contour is None else contour * pixel_mm for contour in (frame.lumen_px, frame.eem_px))
     if lumen is not None and eem is not None:
-        measures = measure_frame(lumen, eem)
+        measures = _measured(lumen.tobytes(), eem.tobytes())
     else:
         measures = FrameMeasures(*(None if contour is None else float(area(contour)) for contour in (lumen, eem)))
     return FrameRow(
@@ -117,6 +118,12 @@ def _row(frame: Frame, pixel_mm: np.ndarray) -> FrameRow:
         shadow_deg=frame.shadow_deg,
         measures=measures,
     )
+
+
+@lru_cache(8192)
+def _measured(lumen_mm: bytes, eem_mm: bytes) -> FrameMeasures:
+    """An edit changes one frame, and all the others are then measured again."""
+    return measure_frame(*(np.frombuffer(contour).reshape(-1, 2) for contour in (lumen_mm, eem_mm)))
 
 
 def _heart_rate_bpm(plan: Plan) -> float | None:

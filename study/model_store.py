@@ -36,6 +36,10 @@ def find_model(name: str | Path) -> Path:
     return path.resolve()
 
 
+def model_card(name: str | Path) -> Card:
+    return Card.read(find_model(name))
+
+
 def current_model() -> Path:
     pointer = store_folder() / _CURRENT
     name = pointer.read_text(encoding="utf-8").strip() if pointer.exists() else "starter"

@@ -16,13 +16,13 @@ from .analysis import Frame, analyse
 from .cases import Case
 from .charts import Chart
 from .measurements import FrameRow
-from .pictures import crossings_mm, cuts, data_url, radius_mm, section, spread_columns
+from .pictures import MOST_COLUMNS, crossings_mm, cuts, data_url, evenly, radius_mm, section, small_scans, spread_columns
 from .rendering import is_current, render
 from .serial import Serial
 from .stages import Plan
 from .tables import pullback_row, serial_row
 
-_SECTIONS, _MATCHED_SECTIONS, _MOST_COLUMNS = 24, 8, 500
+_SECTIONS, _MATCHED_SECTIONS = 24, 8
 
 
 def write_cohort_page(study: Study, cases: list[Case], serials: list[Serial], lock: str, lock_digest: str) -> None:
@@ -51,7 +51,7 @@ def write_pullback_page(case: Case, lock: str) -> None:
     label = "Frame" if frames[0].position_mm is None else "Position, distal to proximal (mm)"
     areas = _area_chart(label, (at[0], at[-1]), rows)
     _draw_areas(areas, at, rows, "")
-    chosen = {*_evenly(len(frames), _SECTIONS - 1), *(k for k, r in enumerate(rows) if r.frame == measured.mla_frame)}
+    chosen = {*evenly(len(frames), _SECTIONS - 1), *(k for k, r in enumerate(rows) if r.frame == measured.mla_frame)}
     images = open_frames(case.pullback.frames).each(frames[k].index for k in sorted(chosen))
     render(
         path,
@@ -83,7 +83,7 @@ def write_pair_page(study: Study, serial: Serial, lock: str) -> None:
     _draw_areas(areas, later_at.tolist(), later_rows, " later")
     plans, turns = [case.plan for case in cases if case.plan], match.turn_at(later_at).tolist()
     shared = np.flatnonzero((at >= later_at[0]) & (at <= later_at[-1]))
-    chosen = shared[_evenly(len(shared), _MATCHED_SECTIONS)].tolist()
+    chosen = shared[evenly(len(shared), _MATCHED_SECTIONS)].tolist()
     nearest = [int(np.abs(later_at - at[k]).argmin()) for k in chosen]
 
     def sections(plan: Plan, frames: list[Frame], rows: list[FrameRow], picks: list[int], turns: Sequence[float]) -> list:
@@ -117,10 +117,6 @@ def _along(case: Case) -> tuple[list[Frame], list[FrameRow]]:
     return [frame for frame, _ in both], [row for _, row in both]
 
 
-def _evenly(count: int, most: int) -> list[int]:
-    return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(int)).tolist()
-
-
 def _area_chart(label: str, span: tuple[float, float], rows: list[FrameRow]) -> Chart:
     counted = [row for row in rows if row.included] or rows
     return Chart(label, "Area (mm²)", span, (0, 1.15 * max(row.measures.eem_mm2 or 1 for row in counted)))
@@ -135,9 +131,9 @@ def _draw_areas(chart: Chart, at: Sequence[float], rows: list[FrameRow], style: 
 
 
 def _long_view(plan: Plan, frames: list[Frame], at: Sequence[float], turns: Sequence[float], like: Chart) -> Chart:
-    picks, reach_mm = _evenly(len(frames), _MOST_COLUMNS), radius_mm(plan)
+    picks, reach_mm = evenly(len(frames), MOST_COLUMNS), radius_mm(plan)
     frames, at, turns = ([each[k] for k in picks] for each in (frames, at, turns))  # pyright: ignore[reportAssignmentType]
-    columns = cuts(plan, open_frames(plan.pullback.frames).each(frame.index for frame in frames), turns)
+    columns = cuts(small_scans(plan, [frame.index for frame in frames]), turns)
     picture = data_url(spread_columns(columns, at, like.x_span, like.width))
     chart = Chart(like.x_label, "From the catheter (mm)", like.x_span, (reach_mm, -reach_mm), picture=picture)
     for style, contours in (("lumen", [f.lumen_px for f in frames]), ("eem", [f.eem_px for f in frames])):

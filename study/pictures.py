@@ -1,19 +1,20 @@
 """Pictures of a pullback for people: cross-sections and long views."""
 
 import base64
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
+from ..storage.arrays import open_frames
 from ..vessel.contours import evenly_spaced
 from ..vessel.grids import SquareGrid
 from .analysis import Frame
 from .stages import Plan
 
-CUT_SAMPLES = 256
-_SECTION_PX = 360
+MOST_COLUMNS = 500  # of a long view
+_CUT_PX, _SECTION_PX = 256, 360
 
 
 def jpeg(image: np.ndarray, quality: int = 80) -> bytes:
@@ -47,14 +48,22 @@ def section(plan: Plan, frame: Frame, image: np.ndarray) -> Section:
     return Section(data_url(square), borders)
 
 
-def cuts(plan: Plan, images: Iterable[np.ndarray], angles_deg: Iterable[float]) -> np.ndarray:
-    """A long view: one column for each image, cut through the catheter. At 0 degrees the cut runs down."""
-    along_mm = ((np.arange(CUT_SAMPLES) + 0.5) / CUT_SAMPLES * 2 - 1) * radius_mm(plan)
-    columns = []
-    for image, angle in zip(images, angles_deg, strict=False):
-        points = (plan.catheter_mm + along_mm[:, None] * _heading(angle)) / plan.pixel_mm
-        columns.append(cv2.remap(image, points[:, None].astype(np.float32), None, cv2.INTER_LINEAR))  # pyright: ignore[reportCallIssue, reportArgumentType]
-    return np.hstack(columns)
+def small_scans(plan: Plan, frames: Sequence[int]) -> np.ndarray:
+    """The scan of each frame as a small square, from which long views are cut."""
+    grid, images = SquareGrid(_CUT_PX, radius_mm(plan)), open_frames(plan.pullback.frames).each(frames)
+    return np.stack([grid.resample(image, plan.catheter_mm, plan.pixel_mm) for image in images])
+
+
+def cuts(scans: np.ndarray, angles_deg: Sequence[float]) -> np.ndarray:
+    """A long view: one column for each scan, cut through the catheter. At 0 degrees the cut runs down."""
+    middle = (_CUT_PX - 1) / 2
+    x, y = (middle + (np.arange(_CUT_PX) - middle)[:, None] * _heading(np.array(angles_deg))[:, None]).round().astype(int)
+    return scans[np.arange(len(scans)), y, x]
+
+
+def evenly(count: int, most: int) -> list[int]:
+    """At most `most` of `count` indices, spread from the first to the last."""
+    return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(int)).tolist()
 
 
 def crossings_mm(plan: Plan, contour_px: np.ndarray | None, angle_deg: float) -> tuple[float, float] | None:
@@ -76,5 +85,5 @@ def spread_columns(columns: np.ndarray, at: Sequence[float], span: tuple[float, 
     return cv2.remap(columns, *np.meshgrid(index, np.arange(len(columns), dtype=np.float32)), cv2.INTER_LINEAR)
 
 
-def _heading(angle_deg: float) -> np.ndarray:
+def _heading(angle_deg: float | np.ndarray) -> np.ndarray:
     return np.array([-np.sin(np.radians(angle_deg)), np.cos(np.radians(angle_deg))])

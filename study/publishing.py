@@ -8,7 +8,7 @@ from ..storage.files import remove
 from ..storage.study_folder import Study
 from ..storage.tables import write_table
 from .cases import Case, cases_of
-from .guards import changing
+from .guards import refuse_if_locked, refuse_other_method
 from .measurements import store_measures
 from .pages import write_cohort_page, write_pair_page, write_pullback_page
 from .serial import Serial, match_record, serials_of
@@ -30,11 +30,15 @@ def store_matches(study: Study, cases: list[Case]) -> list[Serial]:
 
 
 def publish_tables(study: Study, lock: Lock | None = None) -> tuple[list[Case], list[Serial]]:
-    with changing(study):
+    """Readers go on working meanwhile. Whoever changes something publishes afterwards, so the last one is right."""
+    with study.publishing():
+        refuse_if_locked(study)
+        refuse_other_method(study)
         cases = cases_of(study)
         for case in cases:
-            if case.measured:
-                store_measures(case.pullback, case.measured, case.read)
+            with study.editing():
+                if case.measured and case.read == case.pullback.read_of_record():
+                    store_measures(case.pullback, case.measured, case.read)
         serials = store_matches(study, cases)
         for name, rows in tables_of(cases, serials, lock_note(lock)).items():
             write_table(study.results / f"{name}.csv", list(columns()[name]), rows)
@@ -61,6 +65,7 @@ def publish_pages(study: Study, cases: list[Case], serials: list[Serial], lock: 
 
 
 def publish(study: Study) -> tuple[list[Case], list[Serial]]:
-    cases, serials = publish_tables(study)
-    publish_pages(study, cases, serials)
+    with study.publishing():
+        cases, serials = publish_tables(study)
+        publish_pages(study, cases, serials)
     return cases, serials

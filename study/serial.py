@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..storage.arrays import DamagedFrames, open_frames
+from ..storage.entries import PairEntry
 from ..storage.files import Record, digest
 from ..storage.study_folder import Study
 from ..vessel.endpoints import Change, measure_change
@@ -44,12 +45,13 @@ def serials_of(study: Study, cases: list[Case]) -> list[Serial]:
     return [serial_of(study, pair) for pair in find_pairs(cases)]
 
 
-def serial_of(study: Study, pair: Pair) -> Serial:
+def serial_of(study: Study, pair: Pair, entry: PairEntry | None = None) -> Serial:
+    """`entry` stands in for what readers have stored."""
     baseline, later = pair.baseline, pair.later
     if pair.reason or not (baseline and later):
         return Serial(pair, pair.reason)
     assert baseline.plan and later.plan and baseline.measured and later.measured
-    entry = study.pair(baseline.id, later.id).read()
+    entry = entry or study.pair(baseline.id, later.id).read()
     landmarks, plans = entry.landmarks if entry else [], (baseline.plan, later.plan)
     key = digest([(plan.borders_key, plan.calibration) for plan in plans], landmarks)
     matched = match_record(study, pair).read()

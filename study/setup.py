@@ -40,14 +40,14 @@ def prepare(study: Study, model: str | Path | None, frames: Literal["ed", "all"]
         _refuse_changes(study, old, wanted)
     else:
         copy_model(source, study.root / "models" / wanted.fingerprint)
-        with study.editing():
+        with study.publishing(), study.editing():
             if old:
                 _keep_tables(study, old)
                 wanted = replace(wanted, generation=old.generation + 1)
             what = "analysis started again" if old else "study started"
             study.note(what, model=f"{wanted.model} {wanted.fingerprint}", frames=wanted.frames)
             study.settings.write(wanted)
-    with study.editing():
+    with study.publishing(), study.editing():
         for pattern in ("", "*/", "*/*/"):
             for left_by_a_kill in list(study.root.glob(f"{pattern}{PARTIAL}*")):
                 remove(left_by_a_kill)

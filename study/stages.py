@@ -79,7 +79,8 @@ class Plan:
 
     def wanted_frames(self) -> set[int]:
         """Those, and every frame that a reader traced, so that the model can be scored there."""
-        return {*self.analysed_frames, *(frame for read in self.pullback.reads() for frame in read.tracings)}
+        traced = (k for read in self.pullback.reads() for k, each in read.tracings.items() if not each.carried)
+        return {*self.analysed_frames, *traced}
 
     def viewed_frames(self) -> list[int]:
         views = self.pullback.views.read()

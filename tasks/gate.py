@@ -19,9 +19,7 @@ def gate(plan: Plan) -> None:
     if plan.fault:
         raise PullbackError(plan.fault)
     calibration, count = plan.standing.calibration, plan.ingested.count
-    positions = calibration.positions_mm(count)
-    step_mm = None if positions is None or count < 2 else float(np.diff(positions).max())
-    set_scale(plan.pullback.frames, (float(plan.pixel_mm[0]), float(plan.pixel_mm[1])), step_mm)
+    set_scale(plan.pullback.frames, (float(plan.pixel_mm[0]), float(plan.pixel_mm[1])), calibration.frame_mm(count))
     if plan.gated:
         return
     small = open_frames(plan.pullback.frames, small=True)

@@ -17,7 +17,7 @@ from ..study.intake import Intake
 from ..study.labelling import enter
 from ..study.publishing import publish
 from ..study.stages import Plan
-from ..study.status import Status, status_of
+from ..study.overview import Status, status_of
 from ..vessel.errors import PullbackError
 from .analysis import run_stage
 from .faults import without_paths

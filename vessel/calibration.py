@@ -73,6 +73,11 @@ class Calibration:
             return f"gated frames come once a heartbeat, yet fps is {self.fps:g}"
         return None
 
+    def frame_mm(self, count: int) -> float | None:
+        """The mean distance between frames while the catheter moves."""
+        positions = self.positions_mm(count)
+        return None if positions is None or not positions[-1] else float(positions[-1] / (self.moving(count).sum() - 1))
+
     def positions_mm(self, count: int) -> np.ndarray | None:
         """Each frame's distance from the start frame. The catheter stands still before it and after the stop."""
         if self.no_positions():

@@ -73,9 +73,13 @@ def fill(contour: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     return np.logical_xor.accumulate(crossings, axis=1)[:, :width]
 
 
-def label_mask(lumen: np.ndarray, eem: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+def label_mask(lumen: np.ndarray | None, eem: np.ndarray | None, shape: tuple[int, int]) -> np.ndarray:
     """0 outside, 1 wall, 2 lumen."""
-    return np.where(fill(lumen, shape), np.uint8(2), fill(eem, shape).astype(np.uint8))
+    mask = np.zeros(shape, np.uint8)
+    for label, contour in enumerate((eem, lumen), 1):
+        if contour is not None:
+            mask[fill(contour, shape)] = label
+    return mask
 
 
 def along_rays(values: np.ndarray, contour: np.ndarray, centre: np.ndarray, rays: int) -> np.ndarray:
