@@ -5,18 +5,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+lazy from distributed import Client, KilledWorker
+lazy from distributed.deploy import Cluster
+
 from ..tasks.progress import tick
 from ..tasks.run import Run
 from ..vessel.errors import PassingFault, UsageError
-
-lazy from distributed import Client, KilledWorker
 
 _MOST_AT_ONCE = 64
 _WAIT_FOR_WORKERS_S = 600  # Jobs that start workers may sit in a queue.
 
 
 @contextmanager
-def on_cluster(run: Run, address: str | None) -> Iterator[None]:
+def on_cluster(run: Run, address: str | Cluster | None) -> Iterator[None]:
     if address is None:
         yield
         return

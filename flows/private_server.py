@@ -4,10 +4,10 @@ import shutil
 import socket
 import sys
 
-from ..tasks.children import end_with_parent
-
 lazy import uvicorn
 lazy from prefect.server.api.server import create_app
+
+from ..tasks.children import end_with_parent
 
 if __name__ == "__main__":
     end_with_parent(lambda: shutil.rmtree(sys.argv[2], ignore_errors=True))

@@ -8,15 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+lazy from distributed.deploy import Cluster
+
 from ..vessel.errors import UsageError
 from .server import prefect_server, start_server
-
 lazy from ..models.devices import choose_device
 lazy from ..storage.study_folder import Study
 lazy from ..study.demo import simulate_trial
 lazy from ..study.intake import gather
-lazy from ..study.setup import check_place, prepare
 lazy from ..study.overview import Status
+lazy from ..study.setup import check_place, prepare
 lazy from ..tasks.progress import Stopped
 lazy from ..tasks.run import Progress, Run, current
 lazy from ..vessel.calibration import Calibration
@@ -43,7 +44,7 @@ def run(
     frames: Literal["ed", "all"] | None = None,
     model: Path | str | None = None,
     device: str = "auto",
-    dask: str | None = None,
+    dask: str | Cluster | None = None,
     redo: bool = False,
     progress: Progress | None = None,
 ) -> Outcome:

@@ -9,11 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+lazy from prefect import get_client
+lazy from prefect.events.worker import EventsWorker
+lazy from prefect.logging.handlers import APILogWorker
+lazy from prefect.settings import temporary_settings
+
 from ..tasks.children import start_child
 from ..vessel.errors import UsageError
-
-lazy from prefect import get_client
-lazy from prefect.settings import temporary_settings
 
 _START_LIMIT_S = 300
 
@@ -67,3 +69,10 @@ def prefect_server() -> Iterator[None]:
             which = "that ivusflow started" if own else "named by PREFECT_API_URL"
             raise UsageError(f"The Prefect server {which} does not answer: {type(error).__name__}.") from None
         yield
+
+
+def flush_records() -> None:
+    """Give the last records of tasks a moment to reach the user's server."""
+    if os.environ.get("PREFECT_API_URL"):
+        for sender in (EventsWorker, APILogWorker):
+            sender.drain_all(timeout=5)

@@ -28,7 +28,9 @@ class PolarPredictor:
         return (self.block_views(block, catheter_mm, pixel_mm) for block in blocks)
 
     def block_views(self, block: np.ndarray, catheter_mm: np.ndarray, pixel_mm: np.ndarray) -> Borders:
-        parts = [block] if self.in_batches.device.type == "cuda" else np.array_split(block, -(-len(block) // _CPU_FRAMES))
+        parts = (
+            [block] if self.in_batches.device.type == "cuda" else np.array_split(block, -(-len(block) // _CPU_FRAMES))
+        )
         return Borders.join(on_own_cores(lambda part: self._views(part, catheter_mm, pixel_mm), parts))
 
     def _views(self, block: np.ndarray, catheter_mm: np.ndarray, pixel_mm: np.ndarray) -> Borders:

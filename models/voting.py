@@ -28,7 +28,9 @@ class Borders:
 
     def compact(self) -> "Borders":
         """As they are stored."""
-        return Borders(self.contours_mm.astype(np.float32), *(x.astype(np.float16) for x in (self.spread_mm, self.findings)))
+        return Borders(
+            self.contours_mm.astype(np.float32), *(x.astype(np.float16) for x in (self.spread_mm, self.findings))
+        )
 
 
 def vote(views: Borders, votes: Sequence[int] = ()) -> Borders:

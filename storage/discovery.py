@@ -117,7 +117,9 @@ def _series(folder: Path, singles: Iterable[_Single], *, alone: bool) -> Iterato
         # Some viewers give each frame a series of its own.
         for single in members:
             groups[series if len(members) > 1 else "", single.alike].append(single.file)
-    pullbacks = [files for files in groups.values() if len(files) >= (_FEWEST_FRAMES if alone else _FEWEST_BESIDE_CINES)]
+    pullbacks = [
+        files for files in groups.values() if len(files) >= (_FEWEST_FRAMES if alone else _FEWEST_BESIDE_CINES)
+    ]
     for files in groups.values():
         if files in pullbacks:
             yield Source(folder if alone and len(pullbacks) == 1 else files[0].path, tuple(files), "series")
@@ -155,7 +157,11 @@ def _not_dicom(suffix: str) -> str:
         return _PICTURE
     if suffix in TABLE_SUFFIXES - {".txt"}:
         return "a table; to use it as a manifest, give it as an INPUT"
-    return "an archive that is not opened; unpack it" if suffix in (".zip", ".7z", ".rar", ".tar", ".gz", ".iso") else "not a DICOM file"
+    return (
+        "an archive that is not opened; unpack it"
+        if suffix in (".zip", ".7z", ".rar", ".tar", ".gz", ".iso")
+        else "not a DICOM file"
+    )
 
 
 def _is_archive(path: Path) -> bool:

@@ -14,7 +14,9 @@ def write_workbook(
 ) -> None:
     """A sheet for each table, and the sheet `columns`, which defines their columns."""
     meanings = [{"table": t, "column": name, "meaning": text} for t in tables for name, text in columns[t].items()]
-    sheets = {name: (list(columns[name]), rows) for name, rows in tables.items()} | {"columns": (list(meanings[0]), meanings)}
+    sheets = {name: (list(columns[name]), rows) for name, rows in tables.items()} | {
+        "columns": (list(meanings[0]), meanings)
+    }
     with Workbook(path, {"constant_memory": True, "strings_to_formulas": False, "strings_to_urls": False}) as book:
         bold = book.add_format({"bold": True})
         for name, (header, rows) in sheets.items():

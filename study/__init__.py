@@ -1,11 +1,10 @@
 """What is done to a study without Prefect or torch. docs/python.md describes these functions."""
 
 from ..vessel.errors import UsageError
-
 lazy from .checking import check
 lazy from .comparison import compare
 lazy from .confirming import confirm_match
-lazy from .evaluation import evaluate
+lazy from .evaluation import awaits_model, evaluate
 lazy from .exports import export
 lazy from .ivus2011 import export_ivus2011
 lazy from .locking import history_of, lock, unlock
@@ -18,6 +17,7 @@ __all__ = [
     "UsageError",
     "approve",
     "assign",
+    "awaits_model",
     "check",
     "compare",
     "confirm_match",

@@ -45,7 +45,11 @@ def source_row(source: Source, reading: Reading) -> SourceRow:
 
 def tidy_sources(study: Study, intake: Intake, readings: dict[str, Reading]) -> None:
     """Rewrite `sources.csv`, and forget each unreadable file that has left a folder that this run looked through."""
-    rows, looked, now = [], tuple(f"{folder}/" for folder in intake.folders), {str(s.path) for s in intake.sources.values()}
+    rows, looked, now = (
+        [],
+        tuple(f"{folder}/" for folder in intake.folders),
+        {str(s.path) for s in intake.sources.values()},
+    )
     for row in read_sources(study):
         if row.skipped:
             stays = not row.path.startswith(looked) and row.path not in now

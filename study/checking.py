@@ -13,7 +13,7 @@ from ..storage.sources import Source
 from ..storage.study_folder import Study
 from ..storage.tables import table_bytes
 from ..vessel.calibration import Calibration
-from ..vessel.errors import PullbackError
+from ..vessel.errors import PullbackError, UsageError
 from .intake import Intake, gather
 from .stages import scale_fault
 from .standing import Standing, settle
@@ -45,6 +45,8 @@ def check(
 ) -> Check:
     """The draft holds paths, so it is written beside the study and not in it. It never replaces a file."""
     study, inputs = Study(out), [inputs] if isinstance(inputs, Path | str) else inputs
+    if not inputs:
+        raise UsageError("Give at least one INPUT to check.")
     intake = gather(inputs, study, Calibration.given(pixel_mm, fps, speed_mm_s, gated or None))
     pullbacks = [_checked(study, intake, source) for source in intake.sources.values()]
     content = table_bytes([*REQUIRED, *OPTIONAL], (_draft_row(each, study.root.parent) for each in pullbacks))
@@ -80,6 +82,8 @@ def _checked(study: Study, intake: Intake, source: Source) -> Checked:
 def _draft_row(checked: Checked, folder: Path) -> dict[str, object]:
     """What a header states is left blank, so that the draft overrides nothing."""
     standing, path = checked.standing, os.path.relpath(checked.path, folder)
-    stated = {name: value for name, value in standing.calibration.stated().items() if standing.origins[name] != "header"}
+    stated = {
+        name: value for name, value in standing.calibration.stated().items() if standing.origins[name] != "header"
+    }
     values = {name: str(value[0] if name == "pixel_mm" else value).lower() for name, value in stated.items()}
     return vars(standing.labels) | values | {"path": path, "exclude": standing.excluded}

@@ -16,7 +16,6 @@ from ..vessel.visits import visit_key
 from .charts import Chart, span_of
 from .publishing import lock_note
 from .rendering import render
-
 lazy from ..vessel.ancova import ancova
 
 type Row = dict[str, object]
@@ -42,7 +41,9 @@ class Comparison:
     page: Path
 
 
-def compare(study: Path | str, arms: Path | str, control: str, out: Path | str, *, visit: str | None = None) -> Comparison:
+def compare(
+    study: Path | str, arms: Path | str, control: str, out: Path | str, *, visit: str | None = None
+) -> Comparison:
     """ANCOVA of each endpoint's change at one visit. Nothing about the arms is written into the study."""
     opened = Study.open(study)
     if not (lock := opened.lock.read()):
@@ -55,7 +56,9 @@ def compare(study: Path | str, arms: Path | str, control: str, out: Path | str, 
     measured = [pair for pair in pairs if pair["pav_change"]]
     names = {pair["arm"].casefold(): pair["arm"] for pair in measured}
     if control.strip().casefold() not in names or len(names) < 2:
-        raise UsageError(f"Endpoints are needed in {control} and another arm. They are in: {', '.join(names.values())}.")
+        raise UsageError(
+            f"Endpoints are needed in {control} and another arm. They are in: {', '.join(names.values())}."
+        )
     control, stamp = names[control.strip().casefold()], {"lock": lock_note(lock), "digest": lock.digest}
     rows = [row | stamp for endpoint in ENDPOINTS for row in _results(measured, endpoint, control)]
     write_table(Path(out) / "comparison.csv", _COLUMNS, rows)
@@ -128,7 +131,9 @@ def _results(pairs: list[dict[str, str]], endpoint: str, control: str) -> Iterat
 def _charts(pairs: list[dict[str, str]], rows: list[Row]) -> list[Chart]:
     """For each arm, each vessel's change against its baseline, with the arm's adjusted mean and its interval."""
     points = {id(pair): (float(pair["pav_baseline_pct"]), float(pair["pav_change"])) for pair in pairs}
-    levels = [[v for name in ("change", "change_low", "change_high") if isinstance(v := row.get(name), float)] for row in rows]
+    levels = [
+        [v for name in ("change", "change_low", "change_high") if isinstance(v := row.get(name), float)] for row in rows
+    ]
     baselines, changes = zip(*points.values(), strict=True)
     spans, charts = (span_of(baselines), span_of([*changes, 0, *(v for own in levels for v in own)])), []
     for row, own in zip(rows, levels, strict=True):

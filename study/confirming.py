@@ -44,7 +44,10 @@ def settle_match(
             raise Outdated("The match has changed since you opened it. Look again.")
         if landmarks is not None:
             landmarks = sorted(set(landmarks))
-            if not all(0 <= a < pair.baseline.plan.ingested.count and 0 <= b < pair.later.plan.ingested.count for a, b in landmarks):
+            if not all(
+                0 <= a < pair.baseline.plan.ingested.count and 0 <= b < pair.later.plan.ingested.count
+                for a, b in landmarks
+            ):
                 raise UsageError("A landmark names a frame that its pullback does not have.")
             if any(a[0] >= b[0] or a[1] >= b[1] for a, b in pairwise(landmarks)):
                 raise UsageError("Landmarks must come in the same order in both visits.")
@@ -55,7 +58,9 @@ def settle_match(
             if landmarks != []:
                 entry = replace(entry, confirmed_by=reader, confirmed=serial.matched.key)
         marks = ", ".join(f"{a + 1} with {b + 1}" for a, b in entry.landmarks)[:2000]
-        study.note("match confirmed" if landmarks is None else "landmarks set", who=reader, pair=pair.name, frames=marks)
+        study.note(
+            "match confirmed" if landmarks is None else "landmarks set", who=reader, pair=pair.name, frames=marks
+        )
         record.write(entry)
 
 

@@ -37,7 +37,9 @@ def simulate_trial(folder: Path, progress: Callable[[float], None] = lambda _: N
         rng = np.random.default_rng([_SEED, subject, later, 1])
         artery = Artery(np.random.default_rng([_SEED, subject]), 25, radius_mm=2.1, burden=0.45, lesions=0.4)
         change = later * EFFECT[arms[row["subject"]]] / 100
-        visit = replace(_PROTOCOL, heart_rate_bpm=rng.uniform(60, 85), start_mm=rng.uniform(0, 2.5), burden_change=change)
+        visit = replace(
+            _PROTOCOL, heart_rate_bpm=rng.uniform(60, 85), start_mm=rng.uniform(0, 2.5), burden_change=change
+        )
         write_simulated(folder / row["path"], Pullback(rng, artery, console, visit))
 
     with ThreadPoolExecutor(2) as pool:

@@ -16,6 +16,7 @@ from ..storage.tables import write_table
 from ..vessel.agreement import Agreement, compare_contours, icc, limits_of_agreement, mean_iou, williams_index
 from ..vessel.contours import area, label_mask
 from ..vessel.errors import UsageError
+from . import stages
 from .analysis import ModelFrames
 from .cases import Case, cases_of
 from .charts import Chart, span_of
@@ -68,7 +69,9 @@ def evaluate(study: Path | str, references: Sequence[str] | str) -> Evaluation:
     compared = [each for each in found if each]
     if absent := [name for name in readers if not any(each.reference == name for each in compared)]:
         known = sorted({read.reader for case in cases for read in case.pullback.reads() if read.tracings})
-        raise UsageError(f"{absent[0]} has traced no frame that the model has too. Readers: {', '.join(known) or 'none'}.")
+        raise UsageError(
+            f"{absent[0]} has traced no frame that the model has too. Readers: {', '.join(known) or 'none'}."
+        )
 
     rows, charts, note = [], [], lock_note(opened.lock.read())
     groups = ["all", *sorted({group for each in compared for group in each.groups})]
@@ -85,10 +88,25 @@ def evaluate(study: Path | str, references: Sequence[str] | str) -> Evaluation:
         rows += [{"reference": " + ".join(readers), "group": group} | row for row in _williams(members, readers)]
     write_table(opened.results / "evaluation.csv", _COLUMNS, (row | {"lock": note} for row in rows))
     frames = (vars(each) | asdict(each.agreement) | {"frame": each.frame + 1, "lock": note} for each in compared)
-    write_table(opened.results / "evaluation-frames.csv", ["pullback", "frame", "reference", "border", *_MEASURES, "lock"], frames)
+    write_table(
+        opened.results / "evaluation-frames.csv",
+        ["pullback", "frame", "reference", "border", *_MEASURES, "lock"],
+        frames,
+    )
     page, unseen = opened.report / "evaluation.html", len(found) - len(compared)
-    render(page, "evaluation.html", rows=rows, charts=charts, williams=_WILLIAMS_NAMES.values(), unseen=unseen, lock=note)
+    render(
+        page, "evaluation.html", rows=rows, charts=charts, williams=_WILLIAMS_NAMES.values(), unseen=unseen, lock=note
+    )
     return Evaluation(rows, unseen, page)
+
+
+def awaits_model(study: Path | str) -> bool:
+    """Whether readers have traced frames that the model has not seen, and that a run may now segment."""
+    opened = Study.open(study)
+    if opened.lock.path.exists() or opened.settings.get().method != stages.METHOD:
+        return False
+    plans = (stages.Plan.of(opened[each]) for each in opened.ids() if opened[each].reader_of_record.path.exists())
+    return any(plan.has_borders and plan.awaits_model for plan in plans)
 
 
 def _compare(case: Case, readers: list[str], trained: set[str]) -> Iterator[_Compared | None]:
@@ -125,7 +143,11 @@ def _areas(compared: list[_Compared]) -> dict[str, np.ndarray]:
         for border in BORDERS
     )
     plaque = {frame: eem[frame] - lumen[frame] for frame in lumen if frame in eem}
-    return {name: np.stack(list(each.values())) for name, each in {"lumen": lumen, "eem": eem, "plaque": plaque}.items() if each}
+    return {
+        name: np.stack(list(each.values()))
+        for name, each in {"lumen": lumen, "eem": eem, "plaque": plaque}.items()
+        if each
+    }
 
 
 def _summary(compared: list[_Compared], areas_mm2: np.ndarray) -> Row:
@@ -144,7 +166,11 @@ def _williams(compared: list[_Compared], readers: list[str]) -> Iterator[Row]:
         by_frame = defaultdict(list)
         for each in (each for each in compared if each.border == border):
             by_frame[each.pullback, each.frame].append(each)
-        common = [[own[0].model_mm, *(each.reader_mm for each in own)] for own in by_frame.values() if len(own) == len(readers)]
+        common = [
+            [own[0].model_mm, *(each.reader_mm for each in own)]
+            for own in by_frame.values()
+            if len(own) == len(readers)
+        ]
         if len(readers) < 2 or len(common) < 2:
             continue
         values = np.zeros((len(_WILLIAMS), len(readers) + 1, len(readers) + 1, len(common)))

@@ -10,6 +10,7 @@ from typing import Literal
 
 import cv2
 import numpy as np
+lazy from pydicom import Dataset
 
 from ..storage.arrays import DamagedFrames, open_frames
 from ..storage.contours.echoplaque import echoplaque_bytes
@@ -25,8 +26,6 @@ from .publishing import lock_note
 from .serial import serials_of
 from .stages import Plan
 from .tables import columns, tables_of
-
-lazy from pydicom import Dataset
 lazy from ..storage.contours.dicom_sr import write_report
 lazy from ..storage.contours.holorama import holorama_bytes
 lazy from ..storage.contours.masks import write_nifti

@@ -40,4 +40,6 @@ def _example(middle: Path) -> Example:
         lumen, eem = (np.loadtxt(labels / f"{name}_{middle.stem}.txt", delimiter=",") for name in ("lum", "med"))
     except (OSError, ValueError) as error:
         raise UsageError(f"{middle.name} lacks a neighbour or a label that can be read: {error}") from None
-    return Example(frames, pixel_mm, pixel_mm * (_SIDE_PX - 1) / 2, lumen * pixel_mm, eem * pixel_mm, traced_findings(len(eem)))
+    return Example(
+        frames, pixel_mm, pixel_mm * (_SIDE_PX - 1) / 2, lumen * pixel_mm, eem * pixel_mm, traced_findings(len(eem))
+    )

@@ -13,8 +13,8 @@ from ..storage.study_folder import Study
 from ..vessel.errors import UsageError
 from . import stages
 from .guards import changing
-from .publishing import publish, publish_pages, publish_tables
 from .overview import status_of
+from .publishing import publish, publish_pages, publish_tables
 from .tables import columns
 from .verification import locked_files, verify
 

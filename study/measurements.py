@@ -57,7 +57,9 @@ def measure(plan: Plan, read: Read | None, frames: list[Frame] | None = None) ->
     assert plan.gated
     frames, key = frames or analyse(plan, read), measure_key(plan, read)
     outside_guide = [frame for frame in frames if Flag.GUIDE_CATHETER not in frame.flags]
-    if 2 * sum(Flag.NO_VESSEL in f.flags and f.drawn_by == MODEL and not f.included for f in frames) >= len(outside_guide):
+    if 2 * sum(Flag.NO_VESSEL in f.flags and f.drawn_by == MODEL and not f.included for f in frames) >= len(
+        outside_guide
+    ):
         return Measured(key, fault=_NO_VESSEL)
     rows = [_row(frame, plan.pixel_mm) for frame in frames]
     beats = [row for row in rows if row.gated]

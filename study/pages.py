@@ -16,7 +16,17 @@ from .analysis import Frame, analyse
 from .cases import Case
 from .charts import Chart
 from .measurements import FrameRow
-from .pictures import MOST_COLUMNS, crossings_mm, cuts, data_url, evenly, radius_mm, section, small_scans, spread_columns
+from .pictures import (
+    MOST_COLUMNS,
+    crossings_mm,
+    cuts,
+    data_url,
+    evenly,
+    radius_mm,
+    section,
+    small_scans,
+    spread_columns,
+)
 from .rendering import is_current, render
 from .serial import Serial
 from .stages import Plan
@@ -76,7 +86,7 @@ def write_pair_page(study: Study, serial: Serial, lock: str) -> None:
         return
     (frames, rows), (later_frames, later_rows) = map(_along, cases)
     at, own_mm = (np.array([frame.position_mm for frame in each]) for each in (frames, later_frames))
-    later_at = own_mm + np.interp(own_mm, match.later_mm, np.subtract(match.baseline_mm, match.later_mm))
+    later_at = match.baseline_at(own_mm)
     span = (min(at[0], later_at[0]), max(at[-1], later_at[-1]))
     areas = _area_chart("Baseline position (mm)", span, [*rows, *later_rows])
     _draw_areas(areas, at.tolist(), rows, "")
@@ -86,7 +96,9 @@ def write_pair_page(study: Study, serial: Serial, lock: str) -> None:
     chosen = shared[evenly(len(shared), _MATCHED_SECTIONS)].tolist()
     nearest = [int(np.abs(later_at - at[k]).argmin()) for k in chosen]
 
-    def sections(plan: Plan, frames: list[Frame], rows: list[FrameRow], picks: list[int], turns: Sequence[float]) -> list:
+    def sections(
+        plan: Plan, frames: list[Frame], rows: list[FrameRow], picks: list[int], turns: Sequence[float]
+    ) -> list:
         images = open_frames(plan.pullback.frames).each(frames[k].index for k in picks)
         return [(rows[k], section(plan, frames[k], image), -turns[k]) for k, image in zip(picks, images, strict=True)]
 

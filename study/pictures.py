@@ -41,7 +41,9 @@ def section(plan: Plan, frame: Frame, image: np.ndarray) -> Section:
     reach_mm = radius_mm(plan)
     square = SquareGrid(_SECTION_PX, reach_mm).resample(image, plan.catheter_mm, plan.pixel_mm)
     borders = {
-        name: " ".join(f"{x:.3f},{y:.3f}" for x, y in (evenly_spaced(px, 64) * plan.pixel_mm - plan.catheter_mm) / reach_mm)
+        name: " ".join(
+            f"{x:.3f},{y:.3f}" for x, y in (evenly_spaced(px, 64) * plan.pixel_mm - plan.catheter_mm) / reach_mm
+        )
         for name, px in (("lumen", frame.lumen_px), ("eem", frame.eem_px))
         if px is not None
     }
@@ -57,7 +59,9 @@ def small_scans(plan: Plan, frames: Sequence[int]) -> np.ndarray:
 def cuts(scans: np.ndarray, angles_deg: Sequence[float]) -> np.ndarray:
     """A long view: one column for each scan, cut through the catheter. At 0 degrees the cut runs down."""
     middle = (_CUT_PX - 1) / 2
-    x, y = (middle + (np.arange(_CUT_PX) - middle)[:, None] * _heading(np.array(angles_deg))[:, None]).round().astype(int)
+    x, y = (
+        (middle + (np.arange(_CUT_PX) - middle)[:, None] * _heading(np.array(angles_deg))[:, None]).round().astype(int)
+    )
     return scans[np.arange(len(scans)), y, x]
 
 

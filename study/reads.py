@@ -119,7 +119,9 @@ def approve(study: Path | str, pullbacks: list[str] | str, reader: str, *, reaso
             approve_read(target, reader, reason)
     finally:
         publish(opened)
-    return [each.id for each in targets if (each.reader_of_record.read() or "").casefold() != reader_name(reader).casefold()]
+    return [
+        each.id for each in targets if (each.reader_of_record.read() or "").casefold() != reader_name(reader).casefold()
+    ]
 
 
 def assign(study: Path | str, pullback: str, reader: str, *, reason: str) -> None:

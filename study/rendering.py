@@ -24,5 +24,7 @@ def is_current(path: Path, key: str) -> bool:
 def _templates() -> Environment:
     loader = FileSystemLoader(Path(__file__).with_name("templates"))
     templates = Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True, auto_reload=False)
-    templates.filters["number"] = lambda value, form=".1f": format(value, form) if isinstance(value, int | float) else "–"
+    templates.filters["number"] = lambda value, form=".1f": (
+        format(value, form) if isinstance(value, int | float) else "–"
+    )
     return templates

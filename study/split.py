@@ -21,7 +21,9 @@ def split_subjects(cases: Iterable[Case], earlier: Iterable[Split]) -> Split:
     for keys in map(subject_keys, cases):
         joined = [each for each in subjects if each & keys]
         subjects = [each for each in subjects if each not in joined] + [keys.union(*joined)]
-    trained, held_out = (set[str]().union(*part) for part in zip(((), ()), *((s.trained, s.held_out) for s in earlier), strict=True))
+    trained, held_out = (
+        set[str]().union(*part) for part in zip(((), ()), *((s.trained, s.held_out) for s in earlier), strict=True)
+    )
     named = [keys for keys in subjects if len(keys) > 1]
     wanted = max(round(_HELD_OUT_SHARE * len(named)), 1) if len(named) >= FEWEST_SUBJECTS else 0
     fresh = sorted((keys for keys in named if not keys & (trained | held_out)), key=lambda keys: digest(min(keys)))

@@ -55,9 +55,7 @@ def settle(given: Given, headers: dict[str, Header]) -> Standing:
     )
 
 
-def _calibration(
-    layers: dict[str, list[Calibration]], flags: Calibration
-) -> tuple[Calibration, dict[str, str], str]:
+def _calibration(layers: dict[str, list[Calibration]], flags: Calibration) -> tuple[Calibration, dict[str, str], str]:
     """One calibration, where each of its values came from, and why it cannot be used if it cannot."""
     merged = {origin: _merged(stated) for origin, stated in layers.items()}
     calibration, origins = combine(merged | {"flag": flags})

@@ -44,7 +44,10 @@ def find_labels(studies: Sequence[Path | str]) -> list[Labelled]:
 
 def labels_digest(labels: list[Labelled]) -> str:
     def contours(frames: list[Frame]) -> list[object]:
-        return [(f.index, [np.round(each, 2).tolist() for each in (f.lumen_px, f.eem_px) if each is not None]) for f in frames]
+        return [
+            (f.index, [np.round(each, 2).tolist() for each in (f.lumen_px, f.eem_px) if each is not None])
+            for f in frames
+        ]
 
     return digest(sorted((each.case.id, digest(contours(each.frames))) for each in labels))
 

@@ -8,16 +8,16 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..storage.files import remove
 from ..storage.border_files import arrays_intact
+from ..storage.files import remove
 from ..storage.records import Reading, Runs
 from ..storage.study_folder import Pullback, Study
 from ..study.arrivals import known_reading, record_arrival, tidy_sources
 from ..study.intake import Intake
 from ..study.labelling import enter
+from ..study.overview import Status, status_of
 from ..study.publishing import publish
 from ..study.stages import Plan
-from ..study.overview import Status, status_of
 from ..vessel.errors import PullbackError
 from .analysis import run_stage
 from .faults import without_paths

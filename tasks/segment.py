@@ -14,7 +14,6 @@ from ..storage.files import remove
 from ..study.stages import Plan
 from ..vessel.errors import PassingFault
 from .progress import tick
-
 lazy from ..models.devices import choose_device
 lazy from ..models.predictor import Predictor, load_predictor
 

@@ -1,7 +1,6 @@
 """Finding one frame a heartbeat, from the ECG's R waves or from how much the picture moves."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import cv2
 import numpy as np

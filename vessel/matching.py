@@ -27,6 +27,9 @@ class Match:
     def later_at(self, baseline_mm: np.ndarray) -> np.ndarray:
         return baseline_mm + np.interp(baseline_mm, self.baseline_mm, np.subtract(self.later_mm, self.baseline_mm))
 
+    def baseline_at(self, later_mm: np.ndarray) -> np.ndarray:
+        return later_mm + np.interp(later_mm, self.later_mm, np.subtract(self.baseline_mm, self.later_mm))
+
     def turn_at(self, baseline_mm: np.ndarray) -> np.ndarray:
         return np.interp(baseline_mm, self.baseline_mm, self.turn_deg)
 
@@ -43,7 +46,9 @@ def surroundings_of(frame: np.ndarray, eem_mm: np.ndarray, pixel_mm: np.ndarray)
     """Bands x rays of brightness around the EEM, as ranks, which gain and gamma do not move. NaN is unseen."""
     centre = centroid(eem_mm)
     radii = to_radii(eem_mm, centre, 4 * RAYS)[:, None] + _DEPTHS_MM
-    x, y = ((centre + radii[..., None] * directions(4 * RAYS)[:, None]) / pixel_mm).astype(np.float32).transpose(2, 0, 1)
+    x, y = (
+        ((centre + radii[..., None] * directions(4 * RAYS)[:, None]) / pixel_mm).astype(np.float32).transpose(2, 0, 1)
+    )
     grey = cv2.remap(cv2.blur(frame, (3, 3)), x, y, cv2.INTER_LINEAR)
     counts = np.bincount(grey.ravel(), minlength=256)
     ranks = ((np.cumsum(counts) - counts / 2) / grey.size).astype(np.float32)[grey]
@@ -74,7 +79,9 @@ def match_landmarks(baseline: Surroundings, later: Surroundings, landmarks_mm: S
     _, grids, (a, b) = _on_one_grid(baseline, later)
     at_mm = np.union1d(grids[0], marks)
     later_mm = at_mm + np.interp(at_mm, marks, marks_later - marks)
-    rows, columns = (np.abs(grid - wanted[:, None]).argmin(1) for grid, wanted in zip(grids, (at_mm, later_mm), strict=True))
+    rows, columns = (
+        np.abs(grid - wanted[:, None]).argmin(1) for grid, wanted in zip(grids, (at_mm, later_mm), strict=True)
+    )
     shared = (later_mm >= grids[1][0]) & (later_mm <= grids[1][-1])
     by_turn = _likeness(a, b)[rows, columns] * shared[:, None]
     turn = cv2.GaussianBlur(by_turn, (1, 0), 0, sigmaY=12).argmax(1)
@@ -132,7 +139,9 @@ def _best_path(likeness: np.ndarray, *, trace: bool = True) -> tuple[float, np.n
         path[:, step] = row - steps, turn
         if 0 <= step + row - steps < later_steps:
             rows, turns = row + np.array([0, -1, 1]), (turn + np.array([0, -1, 1])) % RAYS
-            choices = totals[step][np.ix_(rows, turns)] - np.add.outer([0, _SLIP_COST, _SLIP_COST], [0, _TURN_COST, _TURN_COST])
+            choices = totals[step][np.ix_(rows, turns)] - np.add.outer(
+                [0, _SLIP_COST, _SLIP_COST], [0, _TURN_COST, _TURN_COST]
+            )
             row, turn = int(rows[choices.argmax() // 3]), int(turns[choices.argmax() % 3])
     return float(last.max()), path[0], path[1]
 

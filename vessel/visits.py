@@ -36,7 +36,9 @@ def meaning(name: str) -> Meaning:
         return Meaning("last")
     for unit, days in _DAYS.items():
         number = r"(\d+(?:\.\d+)?)"
-        if timed := re.fullmatch(rf"(?:(?:{_LATER}) )?(?:(?:{unit}) {number}|{number} (?:{unit}))(?: (?:{_LATER}))?", text):
+        if timed := re.fullmatch(
+            rf"(?:(?:{_LATER}) )?(?:(?:{unit}) {number}|{number} (?:{unit}))(?: (?:{_LATER}))?", text
+        ):
             value = float(timed[1] or timed[2]) * days
             return Meaning("days", value) if value else Meaning("first")
     if numbered := re.fullmatch(r"(?:(?:v|t|tp) )?(\d{1,3})", text):

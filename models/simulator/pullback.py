@@ -100,9 +100,7 @@ class Pullback:
                 for share in (1 - echo.blood, echo.blood)
             )
             image = console.picture(fixed * still, scatterers(rng, shape) * flowing, turn_rad, rng)
-            lumen, eem = (
-                from_radii(radii, -catheter_mm) for radii in (section.lumen_mm, section.eem_mm)
-            )
+            lumen, eem = (from_radii(radii, -catheter_mm) for radii in (section.lumen_mm, section.eem_mm))
             findings = self._findings(section, echo, eem)
             yield Frame(image, self._shown(lumen, turn_rad), self._shown(eem, turn_rad), findings)
 

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from ...vessel.errors import UsageError
 from ..entries import Tracing
-
 lazy from .echoplaque import read_echoplaque
 lazy from .holorama import read_holorama
 lazy from .masks import read_mask_folder, read_nifti

@@ -8,15 +8,14 @@ from typing import Any
 import cv2
 import numpy as np
 from contourpy import contour_generator
+lazy import nibabel
+lazy from PIL import Image
 
 from ...vessel.contours import area, centroid, evenly_spaced
 from ...vessel.errors import UsageError
 from ..entries import Points, Tracing
 from ..frame_folder import frame_files, frame_numbers
 from ..input_files import InputFile
-
-lazy import nibabel
-lazy from PIL import Image
 
 _POINTS = 192
 _MOST_NIFTI_FRAMES = 32_767
@@ -80,7 +79,11 @@ def _tracings(masks: Iterator[tuple[int, np.ndarray]]) -> dict[int, Tracing]:
         elif labels:
             alone[frame] = labels[0], _outlines(mask != 0)[:2]
     for frame, (label, (outer, *inner)) in alone.items():
-        if inner and area(inner[0]) > 0.05 * area(outer) and cv2.pointPolygonTest(outer.astype(np.float32), centroid(inner[0]).tolist(), False) > 0:
+        if (
+            inner
+            and area(inner[0]) > 0.05 * area(outer)
+            and cv2.pointPolygonTest(outer.astype(np.float32), centroid(inner[0]).tolist(), False) > 0
+        ):
             tracings[frame] = Tracing(_points(inner[0]), _points(outer))  # a ring, which is a wall
         else:
             tracings[frame] = Tracing(eem=_points(outer)) if label in walls - lumens else Tracing(_points(outer))

@@ -1,0 +1,113 @@
+"""Matching and endpoints on simulated pairs of visits, from DICOM to table.
+
+    python benchmarks/serial_trial.py WORK
+
+The DICOM files are kept in WORK, so only the first run has to simulate them.
+"""
+
+import csv
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ivusflow import flows
+from ivusflow.models.simulator.anatomy import Artery
+from ivusflow.models.simulator.console import Console
+from ivusflow.models.simulator.pullback import Protocol, Pullback
+from ivusflow.storage.study_folder import Study
+from ivusflow.storage.tables import write_table
+from ivusflow.study.cases import cases_of
+from ivusflow.study.demo import write_simulated
+from ivusflow.study.serial import serials_of
+from ivusflow.vessel.matching import RAYS, Surroundings, match_visits
+
+PAIRS, STRETCH_ONLY, UNRELATED = 40, 6, 20
+FRAMES, FPS, SPEED_MM_S = 400, 12, 0.75
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    baseline: Pullback
+    later: Pullback
+
+    def true_later_mm(self, baseline_mm: np.ndarray) -> np.ndarray:
+        later = self.later.protocol
+        return (baseline_mm + self.baseline.protocol.start_mm - later.start_mm) / (1 + later.stretch)
+
+    def true_pav_change(self, baseline_mm: np.ndarray) -> float:
+        def pav(change: float) -> float:
+            cuts = [self.baseline.artery.section(z + self.baseline.protocol.start_mm, change) for z in baseline_mm]
+            return 100 - 100 * sum((c.lumen_mm**2).sum() for c in cuts) / sum((c.eem_mm**2).sum() for c in cuts)
+
+        return pav(self.later.protocol.burden_change) - pav(0)
+
+
+def subject(kind: str, number: int) -> Subject:
+    rng = np.random.default_rng([len(kind), number, 6])
+    size = {"radius_mm": rng.uniform(1.6, 2.5), "burden": rng.uniform(0.3, 0.6), "lesions": 0.6}
+    console, artery = Console.random(rng, size_px=256), Artery(rng, 35, **size)
+    other = Artery(rng, 35, **size) if kind == "unrelated" else artery
+    stretch = 0.1 * (-1) ** number if kind == "stretch" else rng.uniform(-0.1, 0.1)
+
+    def visit(of: Artery, **changes: float) -> Pullback:
+        drawn = {"heart_rate_bpm": rng.uniform(55, 90), "start_mm": rng.uniform(0, 6), "gain": rng.normal(0, 0.04)}
+        return Pullback(rng, of, console, Protocol(FRAMES, FPS, SPEED_MM_S, **drawn, **changes))
+
+    change = rng.uniform(-0.05, 0.05) * (kind == "pair")
+    return Subject(f"{kind}-{number:02}", visit(artery), visit(other, stretch=stretch, burden_change=change))
+
+
+def simulate(folder: Path) -> dict[str, Subject]:
+    counts = {"pair": PAIRS, "stretch": STRETCH_ONLY, "unrelated": UNRELATED}
+    subjects, rows = [subject(kind, k) for kind, count in counts.items() for k in range(count)], []
+    folder.mkdir(parents=True, exist_ok=True)
+    for each in subjects:
+        for visit, pullback in (("baseline", each.baseline), ("follow-up", each.later)):
+            if not (path := folder / f"{each.name}-{visit}.dcm").exists():
+                write_simulated(path, pullback)
+            rows.append({"path": path.name, "subject": each.name, "visit": visit, "vessel": "LAD"})
+    write_table(folder / "manifest.csv", list(rows[0]), rows)
+    return {each.name: each for each in subjects}
+
+
+def report(root: Path, subjects: dict[str, Subject]) -> None:
+    with (root / "results" / "serial.csv").open(encoding="utf-8") as file:
+        table = {row["subject"]: row for row in csv.DictReader(file)}
+    errors_mm, changes = [], []
+    for serial in serials_of(Study(root), cases_of(Study(root))):
+        if (name := serial.pair.labels.subject).startswith("pair") and serial.change:
+            truth, match = subjects[name], serial.matched.match
+            at_mm = np.array(match.baseline_mm)
+            errors_mm.append(np.median(np.abs(match.later_mm - truth.true_later_mm(at_mm))))
+            changes.append((truth.true_pav_change(at_mm), float(table[name]["pav_change"])))
+    true, measured = np.array(changes).T
+    stretched = [row for name, row in table.items() if name.startswith("stretch") and row["tav_change_mm3"]]
+    growth = np.array([100 * float(row["tav_change_mm3"]) / float(row["tav_baseline_mm3"]) for row in stretched])
+    signs = [np.sign(subjects[row["subject"]].later.protocol.stretch) for row in stretched]
+    refused = sum(not row["pav_change"] for name, row in table.items() if name.startswith("unrelated"))
+    print(f"{len(changes)} of {PAIRS} pairs have an endpoint; median matching error {np.median(errors_mm):.2f} mm")
+    print(
+        f"PAV change: bias {np.mean(measured - true):+.2f}, SD {np.std(measured - true, ddof=1):.2f} points,", end=" "
+    )
+    print(f"slope {np.polyfit(true, measured, 1)[0]:.2f}")
+    print(f"10% stretch alone moves TAV by {np.mean(growth * signs):+.2f}% (each pair: {growth.round(1).tolist()})")
+    print(f"{refused} of {UNRELATED} unrelated pairs are refused")
+
+
+def time_matching() -> None:
+    bands = np.random.default_rng(0).random((2, 300, 7, RAYS), np.float32)
+    began = time.perf_counter()
+    match_visits(*(Surroundings(np.arange(300) * 0.45, each) for each in bands))
+    print(f"matching 300 beats with 300 takes {time.perf_counter() - began:.2f} s, after their frames are read")
+
+
+if __name__ == "__main__":
+    work = Path(sys.argv[1])
+    simulated = simulate(work / "dicom")
+    flows.run(work / "dicom" / "manifest.csv", work / "study")
+    report(work / "study", simulated)
+    time_matching()

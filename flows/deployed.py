@@ -1,0 +1,58 @@
+"""The flows that work pools run. deployments/prefect.yaml names them."""
+
+from pathlib import Path
+
+from prefect import State, flow
+from prefect.states import Completed
+
+from ..models.card import Card
+from ..study.model_store import current_model, list_models, store_folder
+from ..study.training_data import find_labels, labels_digest
+from ..vessel.errors import PullbackError, UsageError
+from .deploying import INPUTS
+from .running import run
+from .training import train
+
+
+@flow(name="nightly-cohort", persist_result=False)
+def nightly_cohort(study: str, device: str = "auto", dask: str | None = None) -> None:
+    """The inputs are listed in the study, since Prefect stores a flow's parameters in clear."""
+    listing = Path(study) / INPUTS
+    inputs = [
+        listing.parent / line.strip() for line in listing.read_text(encoding="utf-8-sig").splitlines() if line.strip()
+    ]
+    try:
+        outcome = run(inputs, study, device=device, dask=dask)
+    except UsageError as error:
+        message = str(error)
+        for number, path in enumerate(inputs, 1):
+            message = message.replace(str(path), f"input {number}").replace(path.name, f"input {number}")
+        raise UsageError(message) from None
+    if outcome.failed:
+        raise PullbackError(f"{len(outcome.failed)} failed: {', '.join(outcome.failed)}")
+
+
+@flow(name="weekly-retraining", persist_result=False)
+def weekly_retraining(
+    studies: list[str], minutes: float | None = None, slurm: bool = False, sbatch: str = ""
+) -> State | None:
+    """Fine-tune the current model into a candidate in the store. Nothing is promoted."""
+    labels = find_labels(studies)
+    seen = labels_digest(labels)
+    if not labels or any(Card.read(model).labels_digest == seen for model in list_models().values()):
+        return Completed(name="Skipped", message="There are no new labels.")
+    out = store_folder() / f"candidate-{seen[:8]}"
+    train([*studies], out, start_from=current_model(), minutes=minutes, slurm=slurm, sbatch=sbatch)
+    return None
+
+
+@flow(name="training", persist_result=False)
+def training(
+    studies: list[str],
+    out: str,
+    recipe: str = "post-ivus",
+    minutes: float | None = None,
+    slurm: bool = False,
+    sbatch: str = "",
+) -> None:
+    train([*studies], out, recipe=recipe, minutes=minutes, slurm=slurm, sbatch=sbatch)
