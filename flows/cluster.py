@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 lazy from distributed import Client, KilledWorker
-lazy from distributed.deploy import Cluster
+lazy from distributed.deploy.cluster import Cluster
 
 from ..tasks.progress import tick
 from ..tasks.run import Run
@@ -22,7 +22,7 @@ def on_cluster(run: Run, address: str | Cluster | None) -> Iterator[None]:
         yield
         return
     try:
-        client = Client(address, timeout=15, set_as_default=False)
+        client: Any = Client(address, timeout=15, set_as_default=False)
     except (OSError, ValueError) as error:
         raise UsageError(f"No Dask scheduler answers at {address}: {type(error).__name__}.") from None
     with client:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-lazy from distributed.deploy import Cluster
+lazy from distributed.deploy.cluster import Cluster
 
 from ..vessel.errors import UsageError
 from .server import prefect_server, start_server

@@ -47,7 +47,7 @@ def random_protocol(rng: np.random.Generator) -> Protocol:
     """Most examples lack neighbours, as gated input does."""
     return Protocol(
         frames=1 if rng.random() < 0.65 else 5,
-        fps=rng.choice([12, 16, 30, 30, 60]),
+        fps=float(rng.choice([12, 16, 30, 30, 60])),
         speed_mm_s=rng.choice([0.5, 1.0]),
         heart_rate_bpm=rng.uniform(45, 110),
     )

@@ -25,7 +25,7 @@ def _has_halo(pullback: Pullback) -> bool:
 
 
 def _touches_wall(example: Example) -> bool:
-    return np.linalg.norm(example.lumen_mm - example.catheter_mm, axis=1).min() < 0.6
+    return float(np.linalg.norm(example.lumen_mm - example.catheter_mm, axis=1).min()) < 0.6
 
 
 _Test = tuple[Callable[[Pullback], bool], Callable[[Example], bool]]
@@ -44,8 +44,8 @@ KINDS: dict[str, _Test] = {
     "bright blood": (lambda p: p.tissue.blood > max(p.tissue.plaque - 0.12, 0.35), lambda _: True),
     "bright plaque": (lambda p: p.tissue.plaque > p.tissue.adventitia - 0.15, lambda _: True),
     "ring-down at the wall": (_has_halo, _touches_wall),
-    "small lumen": (lambda p: p.artery.section(0).lumen_mm.mean() < 1.05, lambda e: area(e.lumen_mm) < 3),
-    "large vessel": (lambda p: p.artery.section(0).eem_mm.mean() > 2.7, lambda e: area(e.eem_mm) > 24),
+    "small lumen": (lambda p: p.artery.section(0).lumen_mm.mean() < 1.05, lambda e: float(area(e.lumen_mm)) < 3),
+    "large vessel": (lambda p: p.artery.section(0).eem_mm.mean() > 2.7, lambda e: float(area(e.eem_mm)) > 24),
     "wire": (lambda p: p.console.wire and p.tissue.wire[3] > 0.45, lambda _: True),
 }
 

@@ -53,7 +53,7 @@ def prepare(recipe: Recipe, example: Example) -> tuple[np.ndarray, np.ndarray]:
     encoded = encode(recipe.encoders, example.frames, centre / example.pixel_mm)
     fine = max(512 // grid.size_px, 2)
     masks = [
-        fill((grid.to_px(border, centre) + 0.5) * fine - 0.5, (fine * grid.size_px,) * 2)
+        fill((grid.to_px(border, centre) + 0.5) * fine - 0.5, (fine * grid.size_px, fine * grid.size_px))
         for border in (example.lumen_mm, example.eem_mm)
     ]
     cover = np.dstack([masks[0], masks[0] | masks[1]]) * np.uint8(255)

@@ -13,6 +13,7 @@ def choose_region(mask: np.ndarray, before_px: np.ndarray | None) -> np.ndarray 
     count, labels = cv2.connectedComponents(mask.astype(np.uint8))
     if count < 3:
         return mask if count == 2 else None
+    labels = labels.astype(int)
     areas = np.bincount(labels.ravel())[1:]
     shared = np.zeros(count) if before_px is None else np.bincount(labels[fill(before_px, mask.shape)], None, count)
     return labels == 1 + np.lexsort((areas, shared[1:]))[-1]

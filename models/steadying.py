@@ -4,6 +4,7 @@ import numpy as np
 
 from ..vessel.contours import POINTS, from_radii
 from ..vessel.findings import Finding
+from ..vessel.volumes import runs
 from .voting import THINNEST_WALL_MM, Borders
 
 _REACH = 3  # beats on each side
@@ -32,7 +33,19 @@ def steady(beats: Borders) -> Borders:
         weight[own] += trust
     radii = np.maximum(radii + pull / weight, THINNEST_WALL_MM)
     radii[:, 1] = np.maximum(radii[:, 1], radii[:, 0] + THINNEST_WALL_MM)
-    return Borders(from_radii(radii, centres), beats.spread_mm, beats.findings)
+    return Borders(from_radii(radii, centres), beats.spread_mm, _steady_findings(beats.findings))
+
+
+def _steady_findings(findings: np.ndarray) -> np.ndarray:
+    """A stent is longer than one beat. The guide's tip is faint, and lies next to where the guide is plain."""
+    stent, guide, steadied = Finding.STENT.row, Finding.GUIDE_CATHETER.row, findings.copy()
+    if len(findings) > 2:
+        chance = np.pad(findings[:, stent].mean(1), 1, mode="reflect")
+        steadied[:, stent] = np.median([chance[:-2], chance[1:-1], chance[2:]], axis=0)[:, None]
+    chance = findings[:, guide].mean(1)
+    for run in runs(chance > 0.1):
+        steadied[run, guide] = chance[run].max()
+    return steadied
 
 
 def _ray_centres(contours_mm: np.ndarray) -> np.ndarray:

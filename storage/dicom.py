@@ -9,9 +9,9 @@ import imagecodecs
 import numpy as np
 from pydicom import Dataset, uid
 from pydicom.encaps import generate_frames
-from pydicom.pixels import as_pixel_options, get_decoder
+from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.processing import apply_color_lut
-from pydicom.pixels.utils import get_expected_length
+from pydicom.pixels.utils import as_pixel_options, get_expected_length
 
 from ..vessel.errors import PullbackError
 from .dicom_header import read_header

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from ..storage.entries import Given
 from ..storage.manifest import OPTIONAL, REQUIRED
@@ -79,7 +80,7 @@ def _checked(study: Study, intake: Intake, source: Source) -> Checked:
     return Checked(source.path, recording.count, standing, list(filter(None, problems)))
 
 
-def _draft_row(checked: Checked, folder: Path) -> dict[str, object]:
+def _draft_row(checked: Checked, folder: Path) -> dict[str, Any]:
     """What a header states is left blank, so that the draft overrides nothing."""
     standing, path = checked.standing, os.path.relpath(checked.path, folder)
     stated = {

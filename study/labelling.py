@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 from ..storage.entries import Given, Row
 from ..storage.sources import place_of
@@ -44,7 +45,7 @@ def _gone(intake: Intake, place: str) -> bool:
 
 
 def _described(given: Given) -> dict[str, str]:
-    def text(values: dict[str, object]) -> str:
+    def text(values: dict[str, Any]) -> str:
         return ", ".join(f"{name} {value}" for name, value in values.items() if value != "")[:1000]
 
     rows = (

@@ -79,7 +79,7 @@ def positions_mm(plan: Plan) -> np.ndarray:
 
 
 def _match(plans: tuple[Plan, Plan], landmarks: list[tuple[int, int]]) -> Match:
-    visits = map(_surroundings, plans)
+    visits = _surroundings(plans[0]), _surroundings(plans[1])
     if not landmarks:
         return match_visits(*visits)
     baseline_mm, later_mm = map(positions_mm, plans)

@@ -4,13 +4,14 @@ import tomllib
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+from typing import Any
 from statistics import median
 
 from .cases import Case
 from .serial import Serial
 from .standing import calibration_from
 
-type Row = dict[str, object]
+type Row = dict[str, Any]
 
 
 @cache

@@ -8,14 +8,14 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-_children: set[subprocess.Popen[bytes]] = set()
+_children: set[subprocess.Popen[Any]] = set()
 
 
-def start_child(module: str, *arguments: str, **options: Any) -> subprocess.Popen[bytes]:
+def start_child(module: str, *arguments: str, **options: Any) -> subprocess.Popen[Any]:
     """Run a module in a process group of its own, where Ctrl-C does not reach it."""
     command = [sys.executable, "-P", "-m", module, *arguments]
-    options = {"stdout": subprocess.DEVNULL} | options
-    _children.add(child := subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True, **options))
+    streams = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL}
+    _children.add(child := subprocess.Popen(command, start_new_session=True, **streams | options))
     return child
 
 
@@ -30,7 +30,7 @@ def end_with_parent(tidy: Callable[[], object] = lambda: None) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def end_child(child: subprocess.Popen[bytes], grace_s: float = 1) -> None:
+def end_child(child: subprocess.Popen[Any], grace_s: float = 1) -> None:
     assert child.stdin
     child.stdin.close()
     try:

@@ -18,5 +18,6 @@ def fuse(plan: Plan) -> None:
     fused = vote(Borders(**arrays), recipe.votes)
     if recipe.steady and plan.gated.beats:
         beats = np.searchsorted(frames, plan.gated.beats)
-        fused.contours_mm[beats] = steady(fused[beats]).contours_mm
+        steadied = steady(fused[beats])
+        fused.contours_mm[beats], fused.findings[beats] = steadied.contours_mm, steadied.findings
     save_arrays(plan.pullback.borders, plan.borders_key, frames, vars(fused.compact()))

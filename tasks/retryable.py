@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from prefect import Task, task
+from prefect import Task
 from prefect.cache_policies import NO_CACHE
 
 from ..vessel.errors import PassingFault
@@ -16,7 +16,7 @@ _RETRY_DELAYS_S = [1.0, 4.0]
 
 def retryable(name: str, function: Callable[..., Any]) -> Task[..., Any]:
     """A stage's own record decides what a rerun skips, so Prefect caches nothing."""
-    return task(
+    return Task(
         function,
         name=name,
         cache_policy=NO_CACHE,

@@ -88,7 +88,7 @@ def williams_index(values: np.ndarray, *, agreement: bool) -> tuple[float, float
         return None
 
     def closeness(among: Callable[[int], bool]) -> np.ndarray:
-        return np.mean([means[pair] ** (1 if agreement else -1) for pair in pairs if among(pair[0])], axis=0)
+        return np.stack([means[pair] ** (1 if agreement else -1) for pair in pairs if among(pair[0])]).mean(0)
 
     index, *without_each = closeness(lambda first: first == 0) / closeness(lambda first: first > 0)
     error = np.sqrt((cases - 1) * np.var(without_each))

@@ -1,6 +1,6 @@
 """How a vessel changed between two visits, over the segment that both cover. docs/measures.md has the formulas."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -48,17 +48,32 @@ def measure_change(baseline: Beats, later: Beats, later_mm: np.ndarray) -> Chang
         return (100 * tav / (eems @ weights)).tolist(), tav.tolist()
 
     pav, tav = sums(length)
-    worst = []
-    if (start := _most_diseased(position, eem - lumen, length)) is not None:
-        worst_pav, worst_tav = sums(length * (position >= start) * (position < start + _WORST_MM))
-        worst = [start, worst_pav[0], worst_pav[1] - worst_pav[0], worst_tav[0], worst_tav[1] - worst_tav[0]]
-    return Change(
-        float(np.median((position - later_mm)[length > 0])),
-        float(length.sum()),
-        *(*pav, pav[1] - pav[0], pav[1] < pav[0]),
-        *(*tav, tav[1] - tav[0]),
-        *(float(value) for areas in (lumens, eems) for value in (areas[0] @ length, (areas[1] - areas[0]) @ length)),
-        *worst,
+    lumen_mm3, vessel_mm3 = (lumens @ length).tolist(), (eems @ length).tolist()
+    change = Change(
+        offset_mm=float(np.median((position - later_mm)[length > 0])),
+        matched_length_mm=float(length.sum()),
+        pav_baseline_pct=pav[0],
+        pav_followup_pct=pav[1],
+        pav_change=pav[1] - pav[0],
+        regressed=pav[1] < pav[0],
+        tav_baseline_mm3=tav[0],
+        tav_followup_mm3=tav[1],
+        tav_change_mm3=tav[1] - tav[0],
+        lumen_baseline_mm3=lumen_mm3[0],
+        lumen_change_mm3=lumen_mm3[1] - lumen_mm3[0],
+        vessel_baseline_mm3=vessel_mm3[0],
+        vessel_change_mm3=vessel_mm3[1] - vessel_mm3[0],
+    )
+    if (start := _most_diseased(position, eem - lumen, length)) is None:
+        return change
+    pav, tav = sums(length * (position >= start) * (position < start + _WORST_MM))
+    return replace(
+        change,
+        worst_10mm_from_mm=start,
+        worst_10mm_pav_baseline_pct=pav[0],
+        worst_10mm_pav_change=pav[1] - pav[0],
+        worst_10mm_tav_baseline_mm3=tav[0],
+        worst_10mm_tav_change_mm3=tav[1] - tav[0],
     )
 
 

@@ -49,7 +49,7 @@ def surroundings_of(frame: np.ndarray, eem_mm: np.ndarray, pixel_mm: np.ndarray)
     x, y = (
         ((centre + radii[..., None] * directions(4 * RAYS)[:, None]) / pixel_mm).astype(np.float32).transpose(2, 0, 1)
     )
-    grey = cv2.remap(cv2.blur(frame, (3, 3)), x, y, cv2.INTER_LINEAR)
+    grey = cv2.remap(cv2.blur(frame, (3, 3)), x, y, cv2.INTER_LINEAR).astype(int)
     counts = np.bincount(grey.ravel(), minlength=256)
     ranks = ((np.cumsum(counts) - counts / 2) / grey.size).astype(np.float32)[grey]
     ranks[(x < 0) | (y < 0) | (x > frame.shape[1] - 1) | (y > frame.shape[0] - 1)] = np.nan
@@ -73,7 +73,7 @@ def match_visits(baseline: Surroundings, later: Surroundings) -> Match:
     return Match(at_mm.tolist(), (at_mm + offset_mm).tolist(), turn_deg.tolist(), confidence)
 
 
-def match_landmarks(baseline: Surroundings, later: Surroundings, landmarks_mm: Sequence[Sequence[float]]) -> Match:
+def match_landmarks(baseline: Surroundings, later: Surroundings, landmarks_mm: Sequence[tuple[float, float]]) -> Match:
     """Positions that run evenly between a reader's landmarks, and the rotation that fits them best."""
     marks, marks_later = np.array(sorted(landmarks_mm)).T
     _, grids, (a, b) = _on_one_grid(baseline, later)

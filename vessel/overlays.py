@@ -44,7 +44,7 @@ def find_overlays(
     moving = [(a, b) for a, b in pairs if not np.array_equal(a, b)]
     changed = None
     if len(moving) >= _FEWEST_PAIRS:
-        changed = sum((cv2.absdiff(a, b) > _FLICKER for a, b in moving), np.float32(0)) / len(moving)
+        changed = np.stack([cv2.absdiff(a, b) > _FLICKER for a, b in moving]).mean(0, np.float32)
     left, top, right, bottom = box_px or _scan_box(changed, width, height, aspect)
     centre_px = ((left + right) / 2, (top + bottom) / 2)
     across = min(right - left + 1, (bottom - top + 1) * aspect) / 2
@@ -107,5 +107,5 @@ def _mask(scan: np.ndarray, marks: np.ndarray) -> tuple[np.ndarray, np.ndarray, 
     _, nearest = cv2.distanceTransformWithLabels(
         covered.astype(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
     )
-    donors = np.flatnonzero(~covered)[nearest[covered] - 1]
+    donors = np.flatnonzero(~covered)[nearest[covered].astype(int) - 1]
     return scan * np.uint8(255), np.flatnonzero(covered), donors

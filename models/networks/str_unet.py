@@ -84,7 +84,7 @@ class _SwinBlock(nn.Module):
             SwinTransformerStage(
                 dim=width << max(stage - 1, 0),
                 out_dim=width << stage,
-                input_resolution=(tokens >> max(stage - 1, 0),) * 2,
+                input_resolution=(tokens >> max(stage - 1, 0), tokens >> max(stage - 1, 0)),
                 depth=groups,
                 downsample=stage > 0,
                 num_heads=_HEADS,

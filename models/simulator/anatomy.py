@@ -83,6 +83,7 @@ class Artery:
         self._thinnest_mm = rng.uniform(0.07, 0.22)
         self._media_mm = rng.uniform(0.07, 0.3)
         self._plaque_angle = rng.uniform(0, 2 * np.pi)
+        self._oblique = (rng.uniform(0, np.pi), max(rng.uniform(-0.6, 0.15), 0))
         self._drift = Drift(rng, 28, 5, 30)
         self.tissue_seed = int(rng.integers(2**63))
 
@@ -107,6 +108,9 @@ class Artery:
 
         for offset, draws in here(self._deposits):
             lumen = _flatten(lumen, offset, draws, plaque_angle, min(2 * self._burden, 1))
+        branches = [_branch(offset, draws, lumen, plaque_angle) for offset, draws in here(self._branches)]
+        for branch in branches:
+            lumen, eem = _open_into(branch, lumen, eem)
         deposits = [_deposit(offset, d, plaque_angle, eem - lumen) for offset, d in here(self._deposits)]
         lumen = np.minimum(np.sqrt(np.maximum(lumen**2 - burden_change * np.mean(eem**2), 0.3)), eem - 0.05)
         wall = eem - lumen
@@ -118,8 +122,7 @@ class Artery:
             eem,
             media,
             deposits,
-            [_branch(offset, d, lumen, plaque_angle) for offset, d in here(self._branches)]
-            + [_vein(offset, d, eem) for offset, d in here(self._veins)],
+            branches + [_vein(offset, d, eem) for offset, d in here(self._veins)],
             stents[0] if stents else None,
         )
 
@@ -138,7 +141,9 @@ class Artery:
         lumen *= 1 - max(self._flatness, 0) * min(shift, 0.6) * 0.3 * (2 * facing**2 - 1 + facing**3) / 1.5
         room = eem - self._thinnest_mm
         lumen = np.maximum(-np.logaddexp(-lumen / 0.04, -room / 0.04) * 0.04, 0.56)
-        return lumen, np.maximum(eem, lumen + self._thinnest_mm)
+        # A catheter that lies aslant cuts the vessel as an ellipse.
+        oval = np.exp(self._oblique[1] * (1 + np.cos(2 * (_ANGLE - self._oblique[0]))))
+        return lumen * oval, np.maximum(eem, lumen + self._thinnest_mm) * oval
 
 
 def _waves(weights: np.ndarray, first: int, falloff: float = 0) -> np.ndarray:
@@ -174,6 +179,16 @@ def _branch(offset: float, draws: np.ndarray, lumen_mm: np.ndarray, plaque_angle
     radius = (0.35 + 0.5 * draws[1]) * lumen_mm.mean() * min(1, 4 * (1 - abs(offset)) + 0.05)
     distance = _along(lumen_mm, angle) + radius * (1.1 + 1.3 * offset)
     return Pool(angle, distance, radius * (1 + 1.2 * draws[2] ** 2), radius, branch=True)
+
+
+def _open_into(branch: Pool, lumen_mm: np.ndarray, eem_mm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where a branch joins, the vessel swells towards it and there is no wall between the two."""
+    outer_mm = _along(eem_mm, branch.angle)
+    joined = np.clip((outer_mm - branch.distance_mm + branch.along_mm) / (0.8 * branch.along_mm), 0, 1)
+    aside = turn_between(_ANGLE, branch.angle) * outer_mm / branch.across_mm
+    swelling = 0.2 * joined * branch.across_mm * np.exp(-((aside / 1.5) ** 2))
+    opened = 0.85 * joined * np.exp(-((aside / 0.9) ** 2)) * (eem_mm - lumen_mm).clip(max=0.8)
+    return lumen_mm + swelling + opened, eem_mm + swelling
 
 
 def _vein(offset: float, draws: np.ndarray, eem_mm: np.ndarray) -> Pool:

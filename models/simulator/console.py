@@ -132,8 +132,8 @@ class Console:
         """Each pixel's beam and sample; where the console draws over the scan, and what."""
         axis = (np.arange(self.size_px, dtype=np.float32) - (self.size_px - 1) / 2) * float(self.pixel_mm)
         radius, angle = cv2.cartToPolar(*np.meshgrid(axis, axis))
-        # An echo starts at its surface and peaks later; readers trace that leading edge.
-        sample = (radius - float(0.8 * self.pulse_mm)) / float(self.sample_mm) - 0.5
+        # An echo starts at its surface and peaks later. Readers trace where it has risen most of the way.
+        sample = (radius - float(0.3 * self.pulse_mm)) / float(self.sample_mm) - 0.5
         drawn, drawing = radius < self.blank_mm, np.zeros(radius.shape, np.uint8)
         drawing[drawn] = self.disc_grey
         if self.tick_mm:

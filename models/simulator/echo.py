@@ -32,6 +32,7 @@ class Tissue:
         self.grain = draw(5, 14)
         self.pericardium = (draw(0, 7), draw(0.7, 2.5), draw(-0.4, 0.1)) if rng.random() < 0.3 else None
         self.wire = visit.uniform([0, 0.05, 0.05, 0.1], [7, 0.5, 0.2, 0.7]).tolist()
+        self.wire_arc = max(visit.uniform(-4, 4), 1)  # a wide beam smears the wire's echo, and not its shadow
         self.wire_haze = visit.uniform(-0.2, 0.35)
         self.adventitia = draw(0.66, 1.08)
         self.plaque = max(self.adventitia - rng.triangular(0, 0.33, 0.68), 0.24 + 0.08 * console.frequency)
@@ -64,6 +65,7 @@ class Tissue:
         self.reverberation = draw(0.2, 0.7) * (rng.random() < 0.45)
         self.struts = int(rng.integers(7, 16))
         self.guide_mm = draw(0.68, 1.05)
+        self.softness = max(draw(-1, 0.7), 0)  # The guide's soft tip hardly echoes, and only dims what is behind it.
         self.streaks = draw(0, 0.12)
 
     def echo(self, section: Section, catheter_mm: np.ndarray, *, in_guide: bool, in_aorta: bool) -> Echo:
@@ -197,7 +199,7 @@ class Tissue:
             past = depth - at_mm
             tail = self.calcium - np.where(past < 0, -12 * past, past * (1.2 + 0.5 / self.tail_mm))
             shadow = opacity * np.exp(-(aside**2) / 3) + max(self.wire_haze, 0) * np.exp(-aside / 12)
-            found.append((shadow * _step(past, 0.2), tail - 0.35 * aside))
+            found.append((shadow * _step(past, 0.2), tail - 0.35 * aside / self.wire_arc**2 - 0.1 * self.wire_arc + 0.1))
         if section.stent_mm is not None:
             phase = angle * self.struts + 1.5 * np.sin(3 * angle + section.z_mm * 4)
             off = ((radius - _at(section.stent_mm, ray) - 0.04) / 0.06) ** 2 + 3 * (1 - np.cos(phase))
@@ -205,7 +207,7 @@ class Tissue:
         if in_guide:
             slack = float(self.guide_mm - self.console.catheter_mm) * 0.8
             past = depth - self.guide_mm - slack * np.cos(_LINE_ANGLE - float(catheter_mm[0]) * 20)
-            lit = self.calcium - 2 * self.rubble * (1 + np.cos(2 * _LINE_ANGLE + self.wire[0]))
+            lit = self.calcium - self.softness - 2 * self.rubble * (1 + np.cos(2 * _LINE_ANGLE + self.wire[0]))
             rings = [lit - 0.3 * k - 0.3 * ((past - k * self.calcium_mm) / 0.05) ** 2 for k in range(3)]
             rings.append(lit - 0.45 - 0.3 * ((2 * past - depth) / 0.07) ** 2)
             found.append(((0.35 + self.tail_mm) * _step(past, 0.1), np.maximum.reduce(rings)))

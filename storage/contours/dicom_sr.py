@@ -25,12 +25,12 @@ def write_report(
     """A report whose contours refer to the frames of `image`."""
     groups = []
     for frame, tracing in tracings.items():
-        lumen_mm2, eem_mm2 = (each and float(area(each * pixel_mm)) for each in (tracing.lumen, tracing.eem))
+        lumen_mm2, eem_mm2 = (float(area(pixel_mm * each)) if each else 0.0 for each in (tracing.lumen, tracing.eem))
         remark = " (left out)" if frame in left_out else ""
-        if tracing.lumen and lumen_mm2:
+        if tracing.lumen:
             values = [(_LUMEN_AREA, lumen_mm2, _MM2)]
             groups.append(_group(image, frame, f"lumen{remark}", codes.SCT.LumenOfArtery, tracing.lumen, values))
-        if tracing.eem and eem_mm2:
+        if tracing.eem:
             values = [(codes.DCM.EEMCrossSectionalArea, eem_mm2, _MM2)]
             if lumen_mm2:
                 values.append((codes.DCM.PlaquePlusMediaCrossSectionalArea, eem_mm2 - lumen_mm2, _MM2))
