@@ -41,9 +41,8 @@ def demo(out: Annotated[Path, Option(metavar="STUDY")] = Path("ivusflow-demo")) 
     with progress_bars() as progress:
         outcome = flows.demo(out, progress=progress)
     show_outcome(outcome)
-    say(
-        f"In truth the drug lowers PAV by 3 points against placebo. To see what was measured:\n  ivusflow lock {out} --allow-unreviewed"
-    )
+    say("In truth the drug lowers PAV by 3 points against placebo. To see what was measured:")
+    say(f"  ivusflow lock {out} --allow-unreviewed")
     say(f"  ivusflow compare {out} --arms {out}/demo/arms.csv --control placebo --out {out}/demo/arms")
     raise Exit(bool(outcome.failed))
 

@@ -34,10 +34,13 @@ if __name__ == "__main__":
     hits, shuffled = defaultdict(list), []
     for rhythm, pullback, frames in recordings(seed=2):
         beats = stillest_frames(motion([frames]), FPS)
-        # A beat that is missed counts against it, as does a frame that is picked in vain.
-        away = np.abs(pullback.r_waves_s[:, None] - ([] if beats is None else beats / FPS))
-        right = int((away <= WITHIN_S).any(0).sum())
-        hits[rhythm] += [True] * right + [False] * (max(away.shape) - right)
+        # A beat that is missed counts against it, as does a frame that is picked in vain, unless the recording cuts it off.
+        picked_s = np.array([]) if beats is None else beats / FPS
+        away = np.abs(pullback.r_waves_s[:, None] - picked_s)
+        close = away <= WITHIN_S
+        inside = [(t > WITHIN_S) & (t < SECONDS - 2 * WITHIN_S) for t in (pullback.r_waves_s, picked_s)]
+        wrong = max((~close.any(1) & inside[0]).sum(), (~close.any(0) & inside[1]).sum())
+        hits[rhythm] += [True] * close.any(0).sum() + [False] * wrong
         shuffled.append(stillest_frames(motion([np.random.default_rng(0).permutation(frames)]), FPS) is None)
     hits["all"] = [hit for each in hits.values() for hit in each]
     for rhythm, each in hits.items():

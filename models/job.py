@@ -16,7 +16,6 @@ class Job:
     minutes: float | None = None  # if given, training lasts this long instead of the recipe's steps
     device: str = "auto"
     seed: int = 0
-    checkpoint_every_s: float = 60
 
     @classmethod
     def read(cls, folder: Path) -> "Job":

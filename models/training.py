@@ -108,7 +108,7 @@ def _train(folder: Path, job: Job, ranks: Ranks) -> None:
         _follow(average, nets, max(0.003, 8 / (step + 7)))
         clock = torch.tensor([time.monotonic() - began], device=ranks.device)
         ranks.average([clock])  # so that all ranks stop at one step
-        if (spent_s := clock.item()) - saved_s > job.checkpoint_every_s and ranks.own == 0:
+        if (spent_s := clock.item()) - saved_s > _checkpoint_gap_s(saved_s) and ranks.own == 0:
             log.info("step %d, %.0f%% done, loss %.3f", step, 100 * done, _finite(torch.stack(losses).mean()))
             save_checkpoint(folder / CHECKPOINT, step, spent_s, state, optimiser)
             saved_s, losses = spent_s, []
@@ -116,6 +116,11 @@ def _train(folder: Path, job: Job, ranks: Ranks) -> None:
         halved = {k: _finite(v.half()) if v.is_floating_point() else v for k, v in average.state_dict().items()}
         save_tensors(halved, folder / WEIGHTS)
         (folder / DONE).write_text(json.dumps({"examples_seen": step * recipe.batch}), encoding="utf-8")
+
+
+def _checkpoint_gap_s(spent_s: float) -> float:
+    """Soon at first, so that a job with a short time limit gets somewhere, and then once a minute."""
+    return min(max(spent_s, 5), 60)
 
 
 def _finite(tensor: Tensor) -> Tensor:

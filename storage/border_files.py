@@ -1,4 +1,4 @@
-"""Arrays that belong to a stage's record. The file is named by its content, so the record alone decides which counts."""
+"""Arrays that belong to a stage's record. The file is named by its content, so the record decides which counts."""
 
 import hashlib
 import io

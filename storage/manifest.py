@@ -12,6 +12,14 @@ from .sheets import TABLE_SUFFIXES, read_sheet
 
 REQUIRED = ("path", "subject", "visit", "vessel")
 OPTIONAL = ("site", "pixel_mm", "fps", "speed_mm_s", "gated", "exclude")
+_ALIKE = {
+    "site": "site_(id|no|number)|cent(er|re)",
+    "pixel_mm": "pixel(_size|_spacing)?(_mm|_um)?|mm_per_pixel",
+    "fps": "frame_?rate(_fps|_hz)?|frames_per_second",
+    "speed_mm_s": "(pullback_)?speed(_mm_s(ec)?)?|pullback_rate",
+    "gated": "is_gated|gating",
+    "exclude": "exclusion(_reason)?|exclude_reason",
+}
 _YES, _NO = {"true", "yes", "y", "1", "x"}, {"false", "no", "n", "0"}
 _BLANK = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 
@@ -34,7 +42,8 @@ def read_manifest(manifest: Path) -> list[tuple[str, Entry]]:
     rows = read_sheet(manifest, REQUIRED)
     # A column that is nearly ours would be ignored, and with it a calibration or an exclusion.
     for name in set(rows[0][1] if rows else ()) - {*REQUIRED, *OPTIONAL}:
-        if close := get_close_matches(name, [each for each in OPTIONAL if each not in rows[0][1]], 1, 0.85):
+        absent = [each for each in OPTIONAL if each not in rows[0][1]]
+        if close := get_close_matches(name, absent, 1, 0.85) or [k for k in absent if re.fullmatch(_ALIKE[k], name)]:
             raise UsageError(f"{manifest.name} has a column {name}. Name it {close[0]}, or something unlike it.")
     entries = []
     for number, row in rows:

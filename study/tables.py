@@ -4,8 +4,8 @@ import tomllib
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any
 from statistics import median
+from typing import Any
 
 from .cases import Case
 from .serial import Serial

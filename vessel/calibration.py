@@ -103,10 +103,9 @@ def combine(layers: Mapping[str, Calibration]) -> tuple[Calibration, dict[str, s
         # They are two statements of how far the catheter moves, so the same order holds between them.
         loser = "beat_mm" if rank(origins["speed_mm_s"]) < rank(origins["beat_mm"]) else "speed_mm_s"
         del values[loser], origins[loser]
-    if "r_waves_s" in values and "fps" in values and origins["fps"] != origins["r_waves_s"]:
+    if "r_waves_s" in values and (own_fps := layers[origins["r_waves_s"]].fps):
         # R waves are timed on their own header's clock.
-        if own_fps := layers[origins["r_waves_s"]].fps:
-            values["r_waves_s"] = tuple(time * own_fps / values["fps"] for time in values["r_waves_s"])
+        values["r_waves_s"] = tuple(time * own_fps / values["fps"] for time in values["r_waves_s"])
     calibration = Calibration(**values)
     if calibration.manual:
         origins.pop("speed_mm_s", None)

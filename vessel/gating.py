@@ -8,6 +8,8 @@ import numpy as np
 SLOWEST_BPM, FASTEST_BPM = 35, 150
 _PERIODS_WITHOUT_FPS = (5, 100)
 _FEWEST_BEATS = 3
+_PHASES, _FINE_PHASES = 24, 96
+_RISE, _LEAD = 0.15, 5  # A rise is timed where it is clear, this share of the way up, and began so many phases before.
 
 
 def motion(blocks: Iterable[np.ndarray]) -> np.ndarray:
@@ -30,21 +32,40 @@ def frames_at_r_waves(r_waves_s: np.ndarray, times_s: np.ndarray) -> np.ndarray:
 
 
 def stillest_frames(moved: np.ndarray, fps: float | None) -> np.ndarray | None:
-    """The frame at the stillest moment of each beat, or None if `moved` shows no heartbeat."""
+    """The frame that ends each beat's stillest moment, or None if `moved` shows no heartbeat."""
     shortest, longest = (60 * fps / FASTEST_BPM, 60 * fps / SLOWEST_BPM) if fps else _PERIODS_WITHOUT_FPS
     shortest, longest = max(shortest, 4), min(longest, len(moved) / _FEWEST_BEATS)
     if shortest >= longest or np.ptp(moved) < 1e-6:
         return None
     signal = np.log(moved.clip(0) + 0.1 * np.median(moved) + 1e-6)
     period = _period(_standardise(signal, longest), shortest, longest)
-    signal = _standardise(signal, period)
     # A frame is still if it differs little from the frames on both sides.
-    by_frame = (np.append(signal[0], signal) + np.append(signal, signal[-1])) / 2
-    beats = _follow(-_smooth(by_frame, period / 16), period, stiffness=30)
-    for _ in range(2):
-        # A beat has two still moments. The shape of a whole beat tells them apart.
-        beats = _follow(_likeness(by_frame, beats, period), period, stiffness=8)
-    return beats if len(beats) >= _FEWEST_BEATS else None
+    signal = np.convolve(np.pad(_standardise(signal, period), 1, mode="edge"), [0.5, 0.5], "valid")
+    signal, lengths = _smooth(signal, period / 32), np.arange(max(int(0.5 * period), 2), int(1.8 * period) + 2)
+    depth = -_smooth(signal, period / 16)
+    beats = _follow(depth[:, None] - 20 * np.log(lengths / period) ** 2, lengths, period)
+    # A beat has two still moments. The shape of a whole beat, stretched to its length, tells them apart.
+    stiffness, expected = 2.0, np.full(len(signal), period)
+    for _ in range(3):
+        if len(beats) < _FEWEST_BEATS:
+            return None
+        fits = _fits(signal, _from_end_of_rest(_mean_beat(signal, beats)), lengths)
+        surprise = np.minimum(
+            stiffness * np.log(lengths / expected[:, None]) ** 2, 0.25 + np.log(lengths / period) ** 2
+        )
+        beats = _follow((fits - 0.3) * lengths / period - surprise, lengths, period)
+        stiffness, expected = _rhythm(beats, len(signal)) if len(beats) > 2 else (stiffness, expected)
+    if len(beats) < _FEWEST_BEATS:
+        return None
+    return beats if _is_heartbeat(fits[beats[1:], np.diff(beats) - lengths[0]], np.diff(beats), period) else None
+
+
+def _is_heartbeat(fits: np.ndarray, lengths: np.ndarray, period: float) -> bool:
+    """Some run of beats can be fitted to anything. A true one fits better than noise does, or keeps time."""
+    # Shuffled frames stay under this, which is higher the shorter and the fewer their "beats" are.
+    chance = 0.55 + 2.2 / np.sqrt(period) + 0.9 / np.sqrt(len(fits))
+    keeps_time = len(fits) >= 15 and np.mean(np.abs(np.diff(lengths)) <= max(1, 0.06 * period)) > 0.85
+    return bool(keeps_time or np.arctanh(fits.clip(-0.99, 0.99)).mean() > chance)
 
 
 def _smooth(signal: np.ndarray, sigma: float) -> np.ndarray:
@@ -73,29 +94,50 @@ def _period(signal: np.ndarray, shortest: float, longest: float) -> float:
     return float(1 / candidates[np.argmax(score)])
 
 
-def _likeness(signal: np.ndarray, beats: np.ndarray, period: float) -> np.ndarray:
-    """How closely the stretch around each frame follows the mean beat."""
-    reach = max(round(0.5 * period), 2)
-    windows = np.lib.stride_tricks.sliding_window_view(np.pad(signal, reach), 2 * reach + 1)
-    template = windows[beats].mean(0)
-    template -= template.mean()
-    return windows @ template / (np.linalg.norm(template) * np.sqrt(len(template)) + 1e-12)
+def _mean_beat(signal: np.ndarray, beats: np.ndarray) -> np.ndarray:
+    phases = np.arange(_FINE_PHASES) / _FINE_PHASES
+    return np.interp(beats[:-1, None] + phases * np.diff(beats)[:, None], np.arange(len(signal)), signal).mean(0)
 
 
-def _follow(score: np.ndarray, period: float, stiffness: float) -> np.ndarray:
-    """The run of beats, from end to end, with the most score and the least departure from `period`."""
-    steps = np.arange(max(int(0.55 * period), 2), int(1.8 * period) + 1)
-    cost = stiffness * np.log(steps / period) ** 2
-    best, before = np.full(len(score), -np.inf), np.full(len(score), -1)
-    for frame in range(len(score)):
-        usable = steps[steps <= frame]
-        total = best[frame - usable] - cost[: len(usable)]
-        if len(usable) and (frame > 1.1 * period or total.max() > 0):
-            before[frame], best[frame] = frame - usable[total.argmax()], total.max() + score[frame]
+def _from_end_of_rest(beat: np.ndarray) -> np.ndarray:
+    """The beat at a few phases, from where its deepest valley begins to rise: diastole rests until the R wave."""
+    broad = _smooth(np.tile(beat, 3), len(beat) / 16)[len(beat) : -len(beat)]
+    beat = np.roll(beat, len(beat) // 8 - int(broad.argmin()))
+    lowest = int(beat[: len(beat) // 4].argmin())
+    risen = int((beat[lowest:] > beat[lowest] + _RISE * np.ptp(beat)).argmax())
+    return np.roll(beat, -(lowest + risen - _LEAD))[:: _FINE_PHASES // _PHASES]
+
+
+def _fits(signal: np.ndarray, beat: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Frames x lengths: the correlation with `beat` of the stretch of that length that ends at that frame."""
+    frames, beat = np.arange(len(signal)), (beat - beat.mean()) / (beat.std() + 1e-9)
+    fits = np.empty((len(signal), len(lengths)), np.float32)
+    for k, length in enumerate(lengths):
+        stretches = np.interp(frames + length * (np.arange(_PHASES)[:, None] / _PHASES - 1), frames, signal)
+        fits[:, k] = beat @ stretches / (_PHASES * stretches.std(0) + 1e-9)
+    return fits
+
+
+def _rhythm(beats: np.ndarray, count: int) -> tuple[float, np.ndarray]:
+    """How firmly to expect a beat's length, and the length to expect at each frame, which may drift."""
+    lengths = np.diff(beats)
+    usual = np.median(np.lib.stride_tricks.sliding_window_view(np.pad(lengths, 5, mode="reflect"), 11), axis=1)
+    spread = 1.5 * np.median(np.abs(np.log(lengths / usual))) + 0.5 / np.median(lengths)
+    return float(0.03 / (spread**2 + 0.03**2)), np.interp(np.arange(count), beats[1:], usual)
+
+
+def _follow(gain: np.ndarray, lengths: np.ndarray, period: float) -> np.ndarray:
+    """The best run of beats from end to end. `gain` is frames x lengths: that of a beat that ends there."""
+    count, edge = len(gain), int(1.4 * period)
+    best, before = np.full(count + lengths[-1], -np.inf), np.full(count, -1)
+    for frame in range(count):
+        totals = best[frame - lengths] + gain[frame]  # A negative index finds the padding at the end.
+        choice = totals.argmax()
+        if frame <= edge and totals[choice] <= 0:
+            best[frame] = 0
         else:
-            best[frame] = score[frame]
-    tail = max(len(score) - int(1.1 * period) - 1, 0)
-    beats = [tail + int(best[tail:].argmax())]
+            best[frame], before[frame] = totals[choice], frame - lengths[choice]
+    beats = [max(count - edge, 0) + int(best[max(count - edge, 0) : count].argmax())]
     while before[beats[-1]] >= 0:
         beats.append(before[beats[-1]])
     return np.array(beats[::-1])

@@ -199,7 +199,9 @@ class Tissue:
             past = depth - at_mm
             tail = self.calcium - np.where(past < 0, -12 * past, past * (1.2 + 0.5 / self.tail_mm))
             shadow = opacity * np.exp(-(aside**2) / 3) + max(self.wire_haze, 0) * np.exp(-aside / 12)
-            found.append((shadow * _step(past, 0.2), tail - 0.35 * aside / self.wire_arc**2 - 0.1 * self.wire_arc + 0.1))
+            found.append(
+                (shadow * _step(past, 0.2), tail - 0.35 * aside / self.wire_arc**2 - 0.1 * self.wire_arc + 0.1)
+            )
         if section.stent_mm is not None:
             phase = angle * self.struts + 1.5 * np.sin(3 * angle + section.z_mm * 4)
             off = ((radius - _at(section.stent_mm, ray) - 0.04) / 0.06) ** 2 + 3 * (1 - np.cos(phase))

@@ -1,0 +1,26 @@
+"""Saves the gradients of one batch, alone or under torchrun."""
+
+import sys
+
+import torch
+from safetensors.torch import save_file
+
+from ivusflow.models import networks, training
+from ivusflow.models.batches import Batches
+from ivusflow.models.ranks import join_ranks
+from ivusflow.models.recipe import RECIPES
+
+
+def save_gradients(path):
+    recipe = RECIPES["post-ivus"].changed({"network": "unet", "size_px": 32, "width": 4, "batch": 4})
+    torch.manual_seed(0)
+    with join_ranks(torch.device("cpu")) as ranks:
+        objective = training.objective_for(recipe, networks.build(recipe), ranks)
+        training.find_gradients(objective, next(iter(Batches(recipe, [], [0], ranks.own, ranks.count))), 4, ranks)
+        if ranks.own == 0:
+            save_file({name: each.grad.contiguous() for name, each in objective.named_parameters()}, path)
+
+
+if __name__ == "__main__":
+    torch.cpu._is_avx512_bf16_supported = lambda: False  # bfloat16 would hide the agreement in its rounding
+    save_gradients(sys.argv[1])
