@@ -34,7 +34,7 @@ if __name__ == "__main__":
     hits, shuffled = defaultdict(list), []
     for rhythm, pullback, frames in recordings(seed=2):
         beats = stillest_frames(motion([frames]), FPS)
-        # A beat that is missed counts against it, as does a frame that is picked in vain, unless the recording cuts it off.
+        # A beat that is missed counts against it, as does a frame picked in vain, but not at the very ends.
         picked_s = np.array([]) if beats is None else beats / FPS
         away = np.abs(pullback.r_waves_s[:, None] - picked_s)
         close = away <= WITHIN_S

@@ -28,7 +28,7 @@ def encode(encoders: Iterable[Encoder], frames: Sequence[np.ndarray], catheter_p
             case "one-frame":
                 channels += [frames[2]] * 3
             case "three-frame":
-                channels += frames[1:4]
+                channels.extend(frames[1:4])
             case "alignment":
                 channels += _alignment(frames, catheter_px)
             case "persistence":

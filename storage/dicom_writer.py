@@ -16,7 +16,7 @@ from ..vessel.errors import UsageError
 
 _EMPTY = (
     *("PatientName", "PatientBirthDate", "PatientSex", "PatientOrientation", "ReferringPhysicianName"),
-    *("StudyDate", "StudyTime", "StudyID", "AccessionNumber", "Laterality"),
+    *("StudyDate", "StudyTime", "StudyID", "AccessionNumber"),
 )
 
 
@@ -40,6 +40,7 @@ def pullback_header(name: str, count: int, shape: tuple[int, int], calibration: 
     for name in _EMPTY:
         setattr(ds, name, "")
     ds.PatientID, ds.SeriesNumber, ds.InstanceNumber = name, 1, 1
+    ds.BodyPartExamined = "CORONARYARTERY"
     ds.ImageType, ds.SpecificCharacterSet = ["DERIVED", "SECONDARY", "INTRAVASCULAR", "0001"], "ISO_IR 192"
 
     ds.NumberOfFrames, (ds.Rows, ds.Columns) = count, shape
@@ -52,7 +53,7 @@ def pullback_header(name: str, count: int, shape: tuple[int, int], calibration: 
             increments_ms = np.diff(calibration.frame_steps, prepend=0) * 1000 / fps
             ds.FrameIncrementPointer, ds.FrameTimeVector = 0x00181065, [f"{each:.6g}" for each in increments_ms]
     if calibration.speed_mm_s:
-        ds.Modality, ds.AcquisitionDateTime, ds.IVUSAcquisition = "IVUS", "", "MOTOR_PULLBACK"
+        ds.IVUSAcquisition = "MOTOR_PULLBACK"
         ds.IVUSPullbackRate = format_number_as_ds(float(calibration.speed_mm_s))
         ds.IVUSPullbackStartFrameNumber = (calibration.start_frame or 0) + 1
         ds.IVUSPullbackStopFrameNumber = (calibration.stop_frame or count - 1) + 1

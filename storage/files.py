@@ -28,7 +28,7 @@ class _Sealed(msgspec.Struct):
 
 def digest(*parts: object) -> str:
     """Stands for anything that can be written as JSON."""
-    return hashlib.sha256(msgspec.json.encode(parts, order="deterministic")).hexdigest()[:16]
+    return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:16]
 
 
 def file_sha256(path: Path) -> str:

@@ -47,7 +47,7 @@ def _candidates(path: Path) -> Iterator[list[list[str]]]:
         if path.suffix.lower() in _WORKBOOK_SUFFIXES:
             book = CalamineWorkbook.from_path(path)
             for name in book.sheet_names:
-                rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
                 yield [[_text(cell) for cell in row] for row in rows]
         else:
             text = path.read_text(encoding="utf-8-sig")

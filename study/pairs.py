@@ -35,7 +35,7 @@ def find_pairs(cases: list[Case]) -> list[Pair]:
         for labels in case.standing.claims or (case.standing.labels,):
             if case.status != "excluded" and labels.subject and labels.visit and labels.vessel:
                 subjects[labels.subject.casefold()].append((labels, case))
-    visits = {labels.visit for claims in subjects.values() for labels, _ in claims}
+    visits = {case.standing.labels.visit for case in cases} - {""}
     return [pair for claims in subjects.values() for pair in _subject_pairs(claims, visits)]
 
 

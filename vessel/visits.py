@@ -7,7 +7,7 @@ from typing import Literal
 
 _FIRST = r"base ?line|bl|bsl|base|screening|index|pre( ?(treatment|dose|therapy))?|initial|enroll?ment|randomi[sz]ation"
 _LAST = r"final|last|eos|eot|exit|end( of (study|treatment|trial))?"
-_LATER = r"follow ?up|f ?u|fup|post( ?(treatment|dose|therapy))?|later|repeat"
+_LATER = r"follow ?up|f ?u|fup|post(?: ?(?:treatment|dose|therapy))?|later|repeat"
 _DAYS = {"d|days?": 1, "w|wks?|weeks?": 7, "m|mos?|mths?|months?": 30.4375, "y|yrs?|years?": 365.25}
 _ORDINALS = ("first", "second", "third", "fourth", "fifth")
 

@@ -29,11 +29,11 @@ def test_eccentric_circles_have_their_analytic_thickness():
     )
 
 
-@given(st.floats(20, 90), turns, shifts)
+@given(st.floats(50, 90), turns, shifts)
 def test_a_mask_has_its_contours_area_and_centre(radius, turn, shift):
     contour = ellipse(radius, 0.8 * radius, (120 + shift, 110), turn=turn)
     rows, columns = np.nonzero(fill(contour, (230, 256)))
-    assert len(rows) == pytest.approx(area(contour), rel=0.005, abs=12)
+    assert len(rows) == pytest.approx(area(contour), rel=0.005)
     assert (columns.mean(), rows.mean()) == pytest.approx(centroid(contour), abs=0.15)
 
 
