@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
@@ -18,6 +18,7 @@ from ..storage.dicom_writer import pullback_header, write_frames
 from ..storage.entries import Tracing
 from ..storage.files import publish, scratch
 from ..storage.study_folder import Study
+from ..vessel.calibration import Calibration
 from ..vessel.contours import label_mask
 from ..vessel.errors import UsageError
 from .analysis import MODEL, Frame, analyse
@@ -96,20 +97,22 @@ def _echoplaque(plan: Plan, frames: list[Frame], stem: Path) -> None:
 
 
 def _holorama(plan: Plan, frames: list[Frame], stem: Path) -> None:
-    _dicom(plan, stem)
+    _dicom(plan, stem, plan.calibration)
     gated = {frame.index for frame in frames if frame.gated}
     with _whole(stem.with_name(f"{stem.name}_contours_ho_0_1_0.json")) as partial:
         partial.write_bytes(holorama_bytes(_tracings(frames), gated, plan.ingested.count))
 
 
 def _dicom_sr(plan: Plan, frames: list[Frame], stem: Path) -> None:
-    image, left_out = _dicom(plan, stem), {frame.index for frame in frames if not frame.included}
+    # To state a speed, a strictly valid file must state when it was acquired, which a study does not keep.
+    image = _dicom(plan, stem, replace(plan.calibration, speed_mm_s=None))
+    left_out = {frame.index for frame in frames if not frame.included}
     with _whole(stem.with_name(f"{stem.name}_sr.dcm")) as partial:
         write_report(partial, image, _tracings(frames), left_out, plan.pixel_mm)
 
 
-def _dicom(plan: Plan, stem: Path) -> Dataset:
-    header = pullback_header(stem.name, plan.ingested.count, plan.ingested.shape, plan.calibration)
+def _dicom(plan: Plan, stem: Path, calibration: Calibration) -> Dataset:
+    header = pullback_header(stem.name, plan.ingested.count, plan.ingested.shape, calibration)
     with _whole(stem.with_suffix(".dcm")) as partial:
         write_frames(partial, header, _images(plan))
     return header
