@@ -5,12 +5,11 @@
 The DICOM files are kept in WORK, so only the first run has to simulate them.
 """
 
-import csv
 import sys
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import common
 import numpy as np
 
 from ivusflow import flows
@@ -75,8 +74,7 @@ def simulate(folder: Path) -> dict[str, Subject]:
 
 
 def report(root: Path, subjects: dict[str, Subject]) -> None:
-    with (root / "results" / "serial.csv").open(encoding="utf-8") as file:
-        table = {row["subject"]: row for row in csv.DictReader(file)}
+    table = {row["subject"]: row for row in common.table(root, "serial")}
     errors_mm, changes = [], []
     for serial in serials_of(Study(root), cases_of(Study(root))):
         if (name := serial.pair.labels.subject).startswith("pair") and serial.change:
@@ -100,9 +98,8 @@ def report(root: Path, subjects: dict[str, Subject]) -> None:
 
 def time_matching() -> None:
     bands = np.random.default_rng(0).random((2, 300, 7, RAYS), np.float32)
-    began = time.perf_counter()
-    match_visits(*(Surroundings(np.arange(300) * 0.45, each) for each in bands))
-    print(f"matching 300 beats with 300 takes {time.perf_counter() - began:.2f} s, after their frames are read")
+    taken_s = common.seconds(match_visits, *(Surroundings(np.arange(300) * 0.45, each) for each in bands))
+    print(f"matching 300 beats with 300 takes {taken_s:.2f} s, after their frames are read")
 
 
 if __name__ == "__main__":

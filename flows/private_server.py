@@ -13,5 +13,5 @@ if __name__ == "__main__":
     end_with_parent(lambda: shutil.rmtree(sys.argv[2], ignore_errors=True))
     # Nothing is scheduled on this server, so it needs none of the services that would poll its database.
     app = create_app(webserver_only=True, final=True)
-    server = uvicorn.Server(uvicorn.Config(app, log_level="critical", access_log=False))
+    server = uvicorn.Server(uvicorn.Config(app, log_level="critical", access_log=False, timeout_keep_alive=600))
     server.run([socket.socket(fileno=int(sys.argv[1]))])

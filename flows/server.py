@@ -60,7 +60,9 @@ def prefect_server() -> Iterator[None]:
     own = start_server()
     settings: dict[Any, Any] = {"api.url": own.url if own else os.environ["PREFECT_API_URL"], "client.max_retries": 2}
     if own:
-        settings |= {"api.auth_string": own.password, "api.key": None, "logging.to_api.enabled": False}
+        # If it is lost it will not come back, so it is not worth waiting for.
+        settings |= {"api.auth_string": own.password, "api.key": None, "client.max_retries": 1}
+        settings["logging.to_api.enabled"] = False
     with temporary_settings(settings):
         try:
             with get_client({"timeout": _START_LIMIT_S if own else 20}, sync_client=True) as client:

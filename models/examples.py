@@ -59,7 +59,8 @@ def simulated_examples(seed: int, *, vessels_only: bool = False) -> Iterator[Exa
     while True:
         odd = 1 if vessels_only else rng.random()
         protocol = replace(random_protocol(rng), in_guide=odd < 0.025, in_aorta=0.025 <= odd < 0.035)
-        example = example_of(Pullback(rng, Artery(rng, 1), Console.random(rng), protocol))
+        artery = Artery(rng, 1, uneven=max(rng.uniform(-0.4, 1), 0))
+        example = example_of(Pullback(rng, artery, Console.random(rng), protocol))
         yield _unknown(example, rng) if 0.035 <= odd < 0.055 else example
 
 

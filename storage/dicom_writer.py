@@ -37,8 +37,8 @@ def pullback_header(name: str, count: int, shape: tuple[int, int], calibration: 
     ds.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
     ds.SOPClassUID, ds.Modality, ds.Manufacturer = uid.UltrasoundMultiFrameImageStorage, "US", "ivusflow"
     ds.SOPInstanceUID, ds.SeriesInstanceUID, ds.StudyInstanceUID = (own_uid(name, level) for level in range(3))
-    for name in _EMPTY:
-        setattr(ds, name, "")
+    for keyword in _EMPTY:
+        setattr(ds, keyword, "")
     ds.PatientID, ds.SeriesNumber, ds.InstanceNumber = name, 1, 1
     ds.BodyPartExamined = "CORONARYARTERY"
     ds.ImageType, ds.SpecificCharacterSet = ["DERIVED", "SECONDARY", "INTRAVASCULAR", "0001"], "ISO_IR 192"

@@ -19,7 +19,7 @@ from .study_folder import STUDY_FILE
 
 _FEWEST_FRAMES = 5
 _FEWEST_BESIDE_CINES = 100  # A console saves its bookmarked stills beside the pullback, in one series.
-_STILL, _PICTURE = "a still picture", "a picture that is not one of a folder of frames"
+_STILL, _PICTURE, _OTHER = "a still picture", "a picture that is not one of a folder of frames", "not a DICOM file"
 
 
 @dataclass(frozen=True)
@@ -104,6 +104,8 @@ class Finder:
                 found += self._archive(file.disk.resolve())
             else:
                 found.append(self._classify(file))
+        if frames:  # Contour files and notes often lie beside the frames.
+            found = [each for each in found if not (isinstance(each, Skipped) and each.why == _OTHER)]
         yield from (each for each in found if not isinstance(each, _Single))
         singles = [each for each in found if isinstance(each, _Single)]
         yield from _series(folder, singles, alone=not any(isinstance(each, Source) for each in found))
@@ -160,7 +162,7 @@ def _not_dicom(suffix: str) -> str:
     return (
         "an archive that is not opened; unpack it"
         if suffix in (".zip", ".7z", ".rar", ".tar", ".gz", ".iso")
-        else "not a DICOM file"
+        else _OTHER
     )
 
 

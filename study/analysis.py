@@ -65,15 +65,15 @@ class ModelFrames:
         frames, arrays = load_arrays(plan.pullback.borders)
         borders = Borders(**arrays)
         contours_px = borders.contours_mm / plan.pixel_mm
-        seen = borders.findings > 0.5
         reach = (contours_px[:, 1] - plan.ingested.catheter_px) / plan.ingested.reach_px
         beyond = np.linalg.norm(reach, axis=-1) > 0.97
-        shadow = seen[:, Finding.SHADOW.row]
-        shadow_deg, hidden_deg = 360 * shadow.mean(1), 360 * (shadow | beyond).mean(1)
+        # A doubtful ray counts in part. If it were all or nothing, the least noise would swing the arc by degrees.
+        shadow = np.interp(borders.findings[:, Finding.SHADOW.row], (0.1, 0.9), (0, 1))
+        shadow_deg, hidden_deg = 360 * shadow.mean(1), 360 * np.maximum(shadow, beyond).mean(1)
         flags = {
             Flag.SHADOW: (hidden_deg > _MOST_HIDDEN_DEG) & (shadow_deg > _LEAST_ARC_DEG),
             Flag.BEYOND_FIELD: 360 * beyond.mean(1) > _LEAST_ARC_DEG,
-            Flag.SIDE_BRANCH: 360 * seen[:, Finding.SIDE_BRANCH.row].mean(1) > _LEAST_ARC_DEG,
+            Flag.SIDE_BRANCH: 360 * (borders.findings[:, Finding.SIDE_BRANCH.row] > 0.5).mean(1) > _LEAST_ARC_DEG,
         } | {
             Flag(whole): borders.findings[:, whole.row].mean(1, dtype=float) > 0.5
             for whole in (Finding.STENT, Finding.GUIDE_CATHETER, Finding.NO_VESSEL)

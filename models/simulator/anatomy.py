@@ -63,7 +63,11 @@ class _Stretch:
 
 
 class Artery:
-    """A random artery. `lesions` scales how common calcium, branches and stents are; 0 gives none."""
+    """A random artery.
+
+    `lesions` scales how common calcium, branches and stents are; 0 gives none. `uneven`, from 0 to 1, is how much
+    the look of its wall changes on the way round.
+    """
 
     def __init__(
         self,
@@ -73,7 +77,9 @@ class Artery:
         radius_mm: float | None = None,
         burden: float | None = None,
         lesions: float = 1.0,
+        uneven: float = 0.0,
     ) -> None:
+        self.uneven = uneven
         self._radius_mm = radius_mm or rng.triangular(0.9, 2.0, 3.4)
         self._burden = burden or rng.triangular(0.02, 0.48, 0.88)
         self._eccentricity = rng.beta(1.8, 1.0)

@@ -25,8 +25,8 @@ class Echo:
 class Tissue:
     """The look of one patient's tissues on one console. `rng` draws what stays the same at every visit."""
 
-    def __init__(self, rng: np.random.Generator, visit: np.random.Generator, console: Console) -> None:
-        self.console = console
+    def __init__(self, rng: np.random.Generator, visit: np.random.Generator, console: Console, uneven: float) -> None:
+        self.console, self.uneven = console, uneven
         draw = rng.uniform
         self.origin = [*draw(0, 256, 4).tolist(), *visit.uniform(0, 256, 4).tolist()]
         self.grain = draw(5, 14)
@@ -117,10 +117,20 @@ class Tissue:
         plaque = self.plaque + self.patchy_plaque * clouds + 0.6 * self.layers * layers
         plaque += self.intima * np.exp(-((into / self.intima_mm) ** 2)) + self.core * _step(into - 0.5, 0.6)
         media = self.media + 0.04 * clouds + 0.03 * layers
-        level = plaque + _step(past_eem + _at(section.media_mm, ray), 0.08) * (np.minimum(media, plaque) - plaque)
         outside = self.adventitia + self.rim * (np.exp(-beyond / self.rim_mm) - 0.4) + self.layers * layers
         outside += self.fade * (np.exp(-beyond / self.fade_mm) - 1)
         outside -= self.patchy_outside * clouds * (0.4 + beyond).clip(0, 1.2)
+        if self.uneven:
+            # Plaque is fibrous on one side and soft on another, the media shows only in places, and dark
+            # sheets in the plaque and around the vessel look like it.
+            x, y = (4 * directions(RAYS).T[..., None]).astype(np.float32)
+            fibrous, faint = (texture(x + o, y + o, section.z_mm / 4)[:, 0] for o in self.origin[:2])
+            sheets = texture(ray.astype(np.float32) * 0.1 + self.origin[3], past_eem * 22, section.z_mm / 2)
+            sheets = self.uneven * 0.35 * (sheets - 0.8).clip(0, 1) * _step(np.abs(past_eem) - 0.2, 0.1)
+            plaque += self.uneven * _at(0.08 + 0.14 * fibrous.clip(-1.5, 1.5), ray) - 0.6 * sheets
+            media += self.uneven * _at(0.07 + 0.19 * faint.clip(-1.5, 1.5), ray)
+            outside -= sheets + self.uneven * 0.12 * _step(beyond - 0.5, 0.8)
+        level = plaque + _step(past_eem + _at(section.media_mm, ray), 0.08) * (np.minimum(media, plaque) - plaque)
         return level + _step(past_eem, self.edge_mm) * (outside - level)
 
     def _surroundings(

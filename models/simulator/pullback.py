@@ -51,7 +51,7 @@ class Pullback:
 
     def __init__(self, rng: np.random.Generator, artery: Artery, console: Console, protocol: Protocol) -> None:
         self.artery, self.console, self.protocol = artery, console, protocol
-        self.tissue = Tissue(np.random.default_rng(artery.tissue_seed), rng, console)
+        self.tissue = Tissue(np.random.default_rng(artery.tissue_seed), rng, console, artery.uneven)
         beat_s = 60 / protocol.heart_rate_bpm
         beats = int(1.5 * protocol.frames / protocol.fps / beat_s) + 4
         lengths_s = beat_s * np.exp(rng.normal(0, protocol.irregularity, beats))

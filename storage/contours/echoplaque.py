@@ -19,11 +19,14 @@ def read_echoplaque(path: Path, count: int, shape: tuple[int, int]) -> dict[int,
     root = ElementTree.fromstring(path.read_bytes().lstrip())
     if root.find(".//{*}FrameState") is None:
         raise UsageError("it is not echoPlaque's XML, since it has no FrameState")
-    for name, own in (("Xdim", shape[1]), ("Ydim", shape[0]), ("NumberOfFrames", count)):
+    frames, sizes = root.findall(".//{*}Fm"), {"Xdim": shape[1], "Ydim": shape[0]}
+    if len(frames) != count:  # A file for a segment that was cut out may keep the whole pullback's count.
+        sizes["NumberOfFrames"] = count
+    for name, own in sizes.items():
         if (stated := _text(root, f".//{{*}}ImageState/{{*}}{name}")) and float(stated) != own:
             raise UsageError(f"it belongs to other pictures: its {name} is {stated}, and the pullback's is {own}")
     tracings = {}
-    for frame in root.iterfind(".//{*}Fm"):
+    for frame in frames:
         number, borders = int(_text(frame, "{*}Num")), {}
         for contour in frame.iterfind("{*}Ctr"):
             points = [_point(each.text or "", number) for each in contour.iterfind("{*}p")]

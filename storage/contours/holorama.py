@@ -43,10 +43,11 @@ def _current_form(content: dict[str, Any]) -> dict[int, dict[str, list[Any]]]:
 
 
 def _older_form(content: dict[str, Any]) -> dict[int, dict[str, list[Any]]]:
+    """The last knot stands for the first, and stays behind when a reader drags that one."""
     frames: dict[int, dict[str, list[Any]]] = {}
     for name in (*BORDERS, *_MARKS):
         for number, (x, y) in enumerate(zip(*content.get(name) or ((), ()), strict=True)):
-            frames.setdefault(number, {})[name] = [[x, y]] if x else []
+            frames.setdefault(number, {})[name] = [[x[:-1], y[:-1]]] if x else []
     return frames
 
 

@@ -49,5 +49,6 @@ def test_a_planted_name_is_found_nowhere_and_labels_stay_text(users_server, tmp_
         and not open_frames(next(study.glob("pullbacks/*/frames.zarr"))).read([0])[0, :14, :55].any()
     )
     assert "'=1+1" in [row["subject"] for row in table(study)]
-    sheet = CalamineWorkbook.from_path(tmp_path / "out" / "results.xlsx").get_sheet_by_name("pullbacks").to_python()
+    book = CalamineWorkbook.from_path(tmp_path / "out" / "results.xlsx")
+    sheet = book.get_sheet_by_name("pullbacks", load_merged_cells=False).to_python()
     assert ["=1+1", "<script>alert(1)</script>", "{=2+2}"] in [row[1:4] for row in sheet]

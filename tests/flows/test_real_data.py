@@ -82,4 +82,4 @@ def test_holoramas_splines_give_the_areas_that_it_stored(real_data, name):
     stored = content.get("lumen_area") or [content[str(k)]["lumen"]["measurements"]["area"] for k in range(439)]
     tracings = read_contours(path, len(stored), (512, 512))
     pixel_mm2 = np.array([stored[k] / area(np.array(each.lumen)) for k, each in tracings.items() if stored[k]])
-    assert len(pixel_mm2) > 400 and np.percentile(np.abs(pixel_mm2 / np.median(pixel_mm2) - 1), 90) < 0.005
+    assert len(pixel_mm2) > 400 and np.abs(pixel_mm2 / np.median(pixel_mm2) - 1).max() < 0.005

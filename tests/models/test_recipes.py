@@ -151,6 +151,8 @@ def test_a_wrong_recipe_is_refused_with_the_cause(tmp_path, text, words):
 def test_the_hard_set_is_frozen_and_the_starter_holds_on_a_sample_of_it():
     sample = [example for kind in KINDS for example in hard_examples(kind, 3)]
     totals = sum(area(each.lumen_mm) for each in sample), sum(each.frames[2].mean() for each in sample)
-    assert totals == pytest.approx((196.524, 1644.43), rel=1e-4), "The simulator has changed, and scores on the hard set with it."
+    assert totals == pytest.approx((196.524, 1644.43), rel=1e-4), (
+        "The simulator has changed, and scores on the hard set with it."
+    )
     scores = score(predict(STARTER, sample))
     assert min(scores["lumen_jaccard"], scores["eem_jaccard"]) > 0.88

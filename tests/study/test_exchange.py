@@ -61,6 +61,7 @@ def test_the_structured_report_holds_the_areas_and_passes_dciodvfy(study, tmp_pa
     report = pydicom.dcmread(tmp_path / f"{pullback}_sr.dcm")
     values = [float(each.value) for each in report.iterall() if each.keyword == "NumericValue"]
     assert np.reshape(values, (-1, 4))[:, :2] == pytest.approx(areas(study)[:, 1:], rel=1e-4)
+    assert report.PatientID == pullback
     if not shutil.which("dciodvfy"):
         pytest.skip("dciodvfy is not installed; .ci/run installs it")
     for name in (f"{pullback}_sr.dcm", f"{pullback}.dcm"):
