@@ -14,6 +14,7 @@ from zarr.errors import ChunkNotFoundError
 from ..vessel.errors import PullbackError
 
 SHARD = 32  # frames; two writers in one shard lose frames, so a shard is always written whole
+_LEVEL = -5  # Speckle hardly compresses: level 1 saves another 5% of the disk, and takes three times as long.
 SHRINK = 4  # how much smaller the second level is
 
 # Without these a shard that was never written reads as black frames.
@@ -48,7 +49,7 @@ class Stack:
             dtype="uint8",
             chunks=(1, *shape[1:]),
             shards=(SHARD, *shape[1:]),
-            compressors=ZstdCodec(level=1, checksum=True) if compress else Crc32cCodec(),
+            compressors=ZstdCodec(level=_LEVEL, checksum=True) if compress else Crc32cCodec(),
             dimension_names=("z", "y", "x", "c")[: len(shape)],
         )
         return cls(array)

@@ -14,7 +14,7 @@ _children: set[subprocess.Popen[Any]] = set()
 def start_child(module: str, *arguments: str, **options: Any) -> subprocess.Popen[Any]:
     """Run a module in a process group of its own, where Ctrl-C does not reach it."""
     command = [sys.executable, "-P", "-m", module, *arguments]
-    streams = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL}
+    streams: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL}
     _children.add(child := subprocess.Popen(command, start_new_session=True, **streams | options))
     return child
 

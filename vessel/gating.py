@@ -45,7 +45,7 @@ def stillest_frames(moved: np.ndarray, fps: float | None) -> np.ndarray | None:
     depth = -_smooth(signal, period / 16)
     beats = _follow(depth[:, None] - 20 * np.log(lengths / period) ** 2, lengths, period)
     # A beat has two still moments. The shape of a whole beat, stretched to its length, tells them apart.
-    stiffness, expected = 2.0, np.full(len(signal), period)
+    stiffness, expected, fits = 2.0, np.full(len(signal), period), np.empty(0)
     for _ in range(3):
         if len(beats) < _FEWEST_BEATS:
             return None
