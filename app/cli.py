@@ -112,7 +112,10 @@ def import_(
     reader: Reader,
 ) -> None:
     """Take a reader's contours from another tool."""
-    say(f"Imported the contours of {studies.import_contours(study, pullback, file, reader)} frames.")
+    imported = studies.import_contours(study, pullback, file, reader)
+    say(f"Imported the contours of {imported.frames} frames.")
+    if imported.ungated:
+        say(f"{imported.ungated} of them are not gated frames, so they have areas and count in no volume.")
 
 
 @app.command()

@@ -54,7 +54,10 @@ def export(source: Path, folder: Path) -> None:
     labels = find_labels([source])
     split = split_subjects((each.case for each in labels), filter(None, [Study(source).split.read()]))
     for each in labels:
-        export_labels(each, folder / (HELD_OUT if each.case.id in split.held_out else TRAIN))
+        if each.case.id in split.held_out:
+            export_labels(each.for_scoring(), folder / HELD_OUT)
+        elif each.case.id in split.trained:
+            export_labels(each, folder / TRAIN)
 
 
 def main() -> None:

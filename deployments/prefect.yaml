@@ -6,7 +6,7 @@ pull: []
 
 deployments:
   - name: nightly
-    description: Takes in what is new among the inputs that STUDY/inputs.txt lists, one path a line.
+    description: Takes in what is new among the inputs that STUDY-inputs.txt lists, one path a line.
     entrypoint: ivusflow.flows.deployed.nightly_cohort
     work_pool: { name: ivusflow-cohort }
     concurrency_limit: 1

@@ -28,7 +28,7 @@ def on_cluster(run: Run, address: str | Cluster | None) -> Iterator[None]:
     with client:
         if not _has_workers(client):
             raise UsageError(f"The Dask scheduler at {address} has no workers.")
-        if not all(client.run(Path.exists, run.study.settings.path).values()):
+        if not all(client.run(Path.exists, run.study.root).values()):
             raise UsageError("Every Dask worker must see the study, and the sources, at the same paths as this host.")
         run.execute = lambda function, *arguments: _submit(client, function, arguments)
         run.at_once = min(max(2 * len(client.nthreads()), 8), _MOST_AT_ONCE)

@@ -9,15 +9,15 @@ from ..models.card import Card
 from ..study.model_store import current_model, list_models, store_folder
 from ..study.training_data import find_labels, labels_digest
 from ..vessel.errors import PullbackError, UsageError
-from .deploying import INPUTS
+from .deploying import input_list
 from .running import run
 from .training import train
 
 
 @flow(name="nightly-cohort", persist_result=False)
 def nightly_cohort(study: str, device: str = "auto", dask: str | None = None) -> None:
-    """The inputs are listed in the study, since Prefect stores a flow's parameters in clear."""
-    listing = Path(study) / INPUTS
+    """The inputs are listed in a file, since Prefect stores a flow's parameters in clear."""
+    listing = input_list(Path(study))
     inputs = [
         listing.parent / line.strip() for line in listing.read_text(encoding="utf-8-sig").splitlines() if line.strip()
     ]

@@ -19,7 +19,10 @@ from ..storage.files import write_bytes
 from ..vessel.errors import UsageError
 from .server import prefect_server
 
-INPUTS = "inputs.txt"
+
+def input_list(study: Path) -> Path:
+    """What the nightly run takes in. It holds paths, so it lies beside the study and not in it."""
+    return study.with_name(f"{study.name}-inputs.txt")
 
 
 def deploy(study: Path | str | None = None, inputs: Sequence[Path | str] = ()) -> dict[str, str]:
@@ -27,12 +30,12 @@ def deploy(study: Path | str | None = None, inputs: Sequence[Path | str] = ()) -
     if not os.environ.get("PREFECT_API_URL"):
         raise UsageError("Deployments need a Prefect server that stays up. Set PREFECT_API_URL to its address.")
     root = Path(study).resolve() if study else None
-    if (inputs and not root) or (root and not inputs and not (root / INPUTS).exists()):
+    if (inputs and not root) or (root and not inputs and not input_list(root).exists()):
         raise UsageError("A nightly run needs a study and its inputs: ivusflow deploy STUDY INPUT...")
     deployments = yaml.safe_load(files("ivusflow.deployments").joinpath("prefect.yaml").read_bytes())["deployments"]
     with prefect_server():
         if root and inputs:
-            write_bytes(root / INPUTS, "".join(f"{Path(each).absolute()}\n" for each in inputs).encode())
+            write_bytes(input_list(root), "".join(f"{Path(each).absolute()}\n" for each in inputs).encode())
         return dict(_register(each, root) for each in deployments)
 
 

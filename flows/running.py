@@ -62,12 +62,11 @@ def run(
     if progress:
         this.progress = progress
     study.root.mkdir(parents=True, exist_ok=True)
-    with study.running(), current.set(this):
+    with on_cluster(this, dask), study.running(), current.set(this):
         prepare(study, model, frames, redo=redo)
         this.find_work()
         if this.items:
-            with on_cluster(this, dask):
-                _work(this)
+            _work(this)
         else:
             this.aggregate()
     assert this.status

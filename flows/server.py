@@ -5,6 +5,7 @@ import secrets
 import socket
 import subprocess
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -70,11 +71,18 @@ def prefect_server() -> Iterator[None]:
         except Exception as error:
             which = "that ivusflow started" if own else "named by PREFECT_API_URL"
             raise UsageError(f"The Prefect server {which} does not answer: {type(error).__name__}.") from None
-        yield
+        try:
+            yield
+        finally:
+            # These run last first, and Prefect's own are registered by now.
+            threading._register_atexit(flush_records)  # pyright: ignore[reportAttributeAccessIssue]
 
 
 def flush_records() -> None:
-    """Give the last records of tasks a moment to reach the user's server."""
-    if os.environ.get("PREFECT_API_URL"):
-        for sender in (EventsWorker, APILogWorker):
-            sender.drain_all(timeout=5)
+    """Give the last records a moment to reach the user's server. At exit, Prefect would wait hours for a lost one."""
+    for kind in (EventsWorker, APILogWorker):
+        senders = list(kind._instances.values())
+        kind.drain_all(timeout=5 if os.environ.get("PREFECT_API_URL") else 0)
+        for sender in senders:
+            if sender._done_event:
+                sender._done_event.set()

@@ -40,7 +40,9 @@ def train(
     chosen = load_recipe(recipe or "polar")
     if parent and not recipe:
         own = Card.read(parent).recipe
-        chosen = own.changed({"learning_rate": min(own.learning_rate, _TUNING_RATE), "steps": _TUNING_STEPS})
+        chosen = own.changed(
+            {"learning_rate": min(own.learning_rate, _TUNING_RATE), "steps": _TUNING_STEPS, "epochs": 0}
+        )
     start_server()
     options = None
     if slurm or sbatch:

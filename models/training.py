@@ -94,6 +94,7 @@ def _train(folder: Path, job: Job, ranks: Ranks) -> None:
         num_workers=min((os.cpu_count() or 1) // ranks.count, 12) if gpu else 0,
         pin_memory=gpu,
     )
+    kept, current = ([v for v in each.state_dict().values() if v.is_floating_point()] for each in (average, nets))
     began, saved_s, losses = time.monotonic() - spent_s, spent_s, []
     for batch in batches:
         done = spent_s / 60 / job.minutes if job.minutes else step / steps
@@ -105,7 +106,8 @@ def _train(folder: Path, job: Job, ranks: Ranks) -> None:
             nn.utils.clip_grad_norm_(objective.parameters(), 5)
         optimiser.step()
         step += 1
-        _follow(average, nets, max(0.003, 8 / (step + 7)))
+        # The model that is kept is a running average, whose borders swing less than any one step's.
+        torch._foreach_lerp_(kept, current, max(0.003, 8 / (step + 7)))
         clock = torch.tensor([time.monotonic() - began], device=ranks.device)
         ranks.average([clock])  # so that all ranks stop at one step
         if (spent_s := clock.item()) - saved_s > _checkpoint_gap_s(saved_s) and ranks.own == 0:
@@ -127,14 +129,6 @@ def _finite(tensor: Tensor) -> Tensor:
     if not tensor.isfinite().all():
         raise UsageError("Training diverged. Lower the recipe's learning_rate.")
     return tensor
-
-
-@torch.no_grad()
-def _follow(average: nn.Module, network: nn.Module, share: float) -> None:
-    """The model that is kept is a running average, whose borders swing less than any one step's."""
-    for kept, current in zip(average.state_dict().values(), network.state_dict().values(), strict=True):
-        if kept.is_floating_point():
-            kept.lerp_(current, share)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Frames as sharded, checksummed OME-Zarr 0.5."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import batched
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from zarr.codecs import Crc32cCodec, ZstdCodec
 from zarr.errors import ChunkNotFoundError
 
 from ..vessel.errors import PullbackError
+from .study_folder import DAMAGED
 
 SHARD = 32  # frames; two writers in one shard lose frames, so a shard is always written whole
 _LEVEL = -5  # Speckle hardly compresses: level 1 saves another 5% of the disk, and takes three times as long.
@@ -28,18 +30,18 @@ class DamagedFrames(PullbackError):
 
 
 class Stack:
-    """An array of frames on disk."""
+    """An array of frames on disk. If it turns out to be damaged, the file `alarm` is made."""
 
-    def __init__(self, array: zarr.Array) -> None:
-        self._array = array.with_config(_STRICT)
+    def __init__(self, array: zarr.Array, alarm: Path | None = None) -> None:
+        self._array, self._alarm = array.with_config(_STRICT), alarm
         self.shape: tuple[int, ...] = array.shape
 
     @classmethod
-    def open(cls, path: Path) -> Stack:
+    def open(cls, path: Path, alarm: Path | None = None) -> Stack:
         try:
-            return cls(zarr.open_array(path, mode="r"))
+            return cls(zarr.open_array(path, mode="r"), alarm)
         except FileNotFoundError, ValueError, KeyError, TypeError:
-            raise DamagedFrames from None
+            raise _damage(alarm) from None
 
     @classmethod
     def create(cls, path: Path, shape: tuple[int, ...], *, compress: bool) -> Stack:
@@ -64,12 +66,19 @@ class Stack:
         try:
             return np.asarray(self._array[frames] if isinstance(frames, slice) else self._array.oindex[frames])
         except ChunkNotFoundError, RuntimeError, ValueError, IndexError, TypeError:
-            raise DamagedFrames from None
+            raise _damage(self._alarm) from None
 
     def each(self, frames: Iterable[int]) -> Iterator[np.ndarray]:
         """These frames one after another, with few in memory at once."""
         for block in batched(frames, SHARD, strict=False):
             yield from self.read(list(block))
+
+
+def _damage(alarm: Path | None) -> DamagedFrames:
+    if alarm:
+        with suppress(OSError):
+            alarm.touch()
+    return DamagedFrames()
 
 
 class FrameWriter:
@@ -90,7 +99,7 @@ class FrameWriter:
 
 
 def open_frames(path: Path, *, small: bool = False) -> Stack:
-    return Stack.open(path / ("1" if small else "0"))
+    return Stack.open(path / ("1" if small else "0"), path.with_name(DAMAGED))
 
 
 def set_scale(path: Path, pixel_mm: tuple[float, float], frame_mm: float | None) -> None:

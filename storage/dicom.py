@@ -1,6 +1,6 @@
 """A pullback in DICOM, streamed a frame at a time: one multi-frame file, or one file a frame."""
 
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -18,7 +18,7 @@ from .dicom_header import read_header
 from .dicom_stream import open_dicom
 from .frame_folder import frame_numbers
 from .input_files import InputFile
-from .recording import check_size, decode_grey, frame_steps
+from .recording import check_size, decode_grey, frame_steps, some_frames, to_8_bits, white_of
 
 
 def _rle(data: bytes, ds: Dataset) -> np.ndarray:
@@ -53,7 +53,7 @@ _DECODERS: dict[str, Callable[[bytes, Dataset], np.ndarray]] = {
 
 
 class DicomFile:
-    def __init__(self, file: InputFile) -> None:
+    def __init__(self, file: InputFile, series_count: int | None = None) -> None:
         self._file = file
         with open_dicom(file) as (ds, _):
             self.ds = ds
@@ -65,7 +65,7 @@ class DicomFile:
             raise PullbackError(f"it is stored as {name}; ask the site for uncompressed or JPEG frames")
         self.count, self.shape = int(ds.get("NumberOfFrames") or 1), (int(ds.Rows), int(ds.Columns))
         check_size(self.count, self.shape)
-        self.header = read_header(ds, self.count)
+        self.header = read_header(ds, series_count or self.count)
 
     def frames(self, wanted: Container[int], white: int | None = None) -> Iterator[np.ndarray]:
         return (self._grey(pixels, white) for pixels in self.pixels(wanted))
@@ -109,7 +109,7 @@ class DicomFile:
             luma_first = colours.startswith(("YBR_FULL", "YBR_PARTIAL"))
             pixels = pixels[..., 0] if luma_first else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
         if pixels.dtype != np.uint8:
-            pixels = cv2.convertScaleAbs(pixels.astype(np.float32).clip(0), alpha=255 / (white or self._white))
+            pixels = to_8_bits(pixels, white or self._white)
         return 255 - pixels if colours == "MONOCHROME1" else pixels
 
     @cached_property
@@ -118,18 +118,18 @@ class DicomFile:
         indices = np.arange(2**self.ds.BitsAllocated, dtype=f"u{self.ds.BitsAllocated // 8}")
         colours = apply_color_lut(indices[None], self.ds)[..., :3]
         grey = cv2.cvtColor(colours, cv2.COLOR_RGB2GRAY)
-        return cv2.convertScaleAbs(grey, alpha=255 / _white([colours]))[0]
+        return cv2.convertScaleAbs(grey, alpha=255 / white_of([colours]))[0]
 
     @cached_property
     def _white(self) -> int:
-        return _white(self.pixels(_some(self.count)))
+        return white_of(self.pixels(some_frames(self.count)))
 
 
 class DicomSeries:
     """Single-frame files, in the order of their instance numbers or else of the numbers in their names."""
 
     def __init__(self, files: Sequence[InputFile]) -> None:
-        parts = list(map(DicomFile, sorted(files, key=lambda file: file.numbers)))
+        parts = [DicomFile(file, len(files)) for file in sorted(files, key=lambda file: file.numbers)]
         numbers = [part.ds.get("InstanceNumber") for part in parts]
         if None in numbers or len(set(numbers)) < len(numbers):
             numbers = frame_numbers(sorted(files, key=lambda file: file.numbers))
@@ -139,20 +139,10 @@ class DicomSeries:
         check_size(self.count, self.shape)
         if len({part.header.calibration.pixel_mm for part in parts}) > 1:
             raise PullbackError("its files differ in pixel size")
-        header = read_header(self._parts[0].ds, self.count)
+        header = self._parts[0].header
         steps = header.calibration.frame_steps or frame_steps([number for number, _ in numbered])
         self.header = replace(header, calibration=replace(header.calibration, frame_steps=steps))
 
     def frames(self, wanted: Container[int]) -> Iterator[np.ndarray]:
-        white = _white(frame for k in _some(self.count) for frame in self._parts[k].pixels([0]))
+        white = white_of(frame for k in some_frames(self.count) for frame in self._parts[k].pixels([0]))
         return (frame for k, part in enumerate(self._parts) if k in wanted for frame in part.frames([0], white))
-
-
-def _some(count: int) -> range:
-    return range(0, count, count // 8 + 1)
-
-
-def _white(samples: Iterable[np.ndarray]) -> int:
-    """Files often declare more bits than they use, so white is the top of the least depth that holds them."""
-    brightest = max(int(sample.max()) for sample in samples)
-    return next(2**bits - 1 for bits in (8, 10, 12, 14, 15, 16, 32) if brightest < 2**bits)

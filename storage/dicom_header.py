@@ -21,7 +21,7 @@ def read_header(ds: Dataset, count: int) -> Header:
     kind = _text(ds, "IVUSAcquisition").upper()
     fps, frame_steps = _timing(ds, count)
     start, stop = (_positive(ds, f"IVUSPullback{end}FrameNumber") for end in ("Start", "Stop"))
-    if start and (start > count or (stop and stop <= start)):
+    if start and (start > count or (stop and 1 < stop <= start)):
         raise PullbackError(f"its header starts the pullback at frame {start:.0f}, at or after its end")
     beat_mm = _positive(ds, "IVUSGatedRate") if kind in ("", "GATED_PULLBACK") else None
     speed_mm_s = _positive(ds, "IVUSPullbackRate")
@@ -100,7 +100,9 @@ def _timing(ds: Dataset, count: int) -> tuple[float | None, tuple[float, ...] | 
     """The frame rate and, if frames are uneven, each one's time in frames."""
     frame_ms, increments_ms = _positive(ds, _FRAME_TIME), np.array(_numbers(ds, _FRAME_TIME_VECTOR))
     pointed = _FRAME_TIME_VECTOR in _numbers(ds, "FrameIncrementPointer")
-    if count > 1 and increments_ms.any() and (pointed or not frame_ms):
+    if len(increments_ms) == count - 1 and increments_ms.all():  # Some writers leave out the first frame's 0.
+        increments_ms = np.append(0, increments_ms)
+    if count > 1 and len(increments_ms) > 1 and increments_ms.any() and (pointed or not frame_ms):
         if len(increments_ms) != count or increments_ms[1:].min() <= 0:
             raise PullbackError("its Frame Time Vector does not give every frame a later time than the last")
         times_ms = np.cumsum(increments_ms) - increments_ms[0]

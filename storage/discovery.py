@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -33,6 +33,7 @@ class _Single:
     """A DICOM file of one frame."""
 
     file: InputFile
+    exam: str
     series: str
     alike: tuple[str, ...]
 
@@ -49,7 +50,7 @@ class Finder:
     def at(self, path: Path) -> list[Found]:
         """What is at or under an absolute path, which may lead into a zip archive."""
         if path.is_dir():
-            return list(self._tree(path))
+            return list(_without_bookmarks(list(self._tree(path))))
         if not path.exists():
             archive = next((each for each in path.parents if _is_archive(each) and each.is_file()), None)
             return [each for each in self._archive(archive) if each.path.is_relative_to(path)] if archive else []
@@ -67,7 +68,7 @@ class Finder:
         seen, discs, unreadable = set(), [], []
         for folder, subfolders, names in root.walk(follow_symlinks=True, on_error=unreadable.append):
             real = folder.resolve()
-            if STUDY_FILE in names or real in seen:
+            if (STUDY_FILE in names and "entered" in subfolders) or real in seen:
                 subfolders.clear()
                 continue
             seen.add(real)
@@ -90,7 +91,8 @@ class Finder:
             if all(map(_visible, file.path.relative_to(path).parts)):
                 folders[file.path.parent].append(file)
         on_disc = any(file.path.name.upper() == "DICOMDIR" for file in members)
-        return [each for folder, files in folders.items() for each in self._folder(folder, files, on_disc=on_disc)]
+        found = [each for folder, files in folders.items() for each in self._folder(folder, files, on_disc=on_disc)]
+        return list(_without_bookmarks(found))
 
     def _folder(self, folder: Path, files: list[InputFile], *, on_disc: bool, named: bool = False) -> Iterator[Found]:
         """One folder's files. Pictures on a disc belong to its viewer; a folder `named` alone may have few."""
@@ -118,15 +120,30 @@ def _series(folder: Path, singles: Iterable[_Single], *, alone: bool) -> Iterato
     for series, members in by_series.items():
         # Some viewers give each frame a series of its own.
         for single in members:
-            groups[series if len(members) > 1 else "", single.alike].append(single.file)
-    pullbacks = [
-        files for files in groups.values() if len(files) >= (_FEWEST_FRAMES if alone else _FEWEST_BESIDE_CINES)
-    ]
-    for files in groups.values():
-        if files in pullbacks:
-            yield Source(folder if alone and len(pullbacks) == 1 else files[0].path, tuple(files), "series")
+            groups[series if len(members) > 1 else "", single.alike].append(single)
+    fewest = _FEWEST_FRAMES if alone else _FEWEST_BESIDE_CINES
+    whole_folder = alone and sum(len(group) >= fewest for group in groups.values()) == 1
+    for group in groups.values():
+        files = tuple(single.file for single in group)
+        if len(group) >= fewest:
+            yield Source(folder if whole_folder else files[0].path, files, "series", exam=group[0].exam)
         else:
             yield from (Skipped(file.path, _STILL) for file in files)
+
+
+def _without_bookmarks(found: list[Found]) -> Iterator[Found]:
+    """A short series from an examination that also has a cine is its stills, in whichever folder they lie."""
+    filmed = {each.exam for each in found if isinstance(each, Source) and each.kind == "dicom"} - {""}
+    for each in found:
+        if (
+            isinstance(each, Source)
+            and each.kind == "series"
+            and each.exam in filmed
+            and len(each.files) < _FEWEST_BESIDE_CINES
+        ):
+            yield from (Skipped(file.path, _STILL) for file in each.files)
+        else:
+            yield each
 
 
 def _classify(file: InputFile) -> Found | _Single:
@@ -146,12 +163,13 @@ def _classify(file: InputFile) -> Found | _Single:
             # A modality that is not a word of the standard's is damage, as is one that its class contradicts.
             if not ultrasound and re.fullmatch("[A-Z]{2,12}", modality) and "Ultrasound" not in kind.name:
                 return Skipped(file.path, f"not ultrasound: its modality is {modality}")
-            if "Rows" in ds and int(ds.get("NumberOfFrames") or 1) == 1 and "Multi-frame" not in kind.name:
+            exam = str(ds.get("StudyInstanceUID") or "")
+            if "Rows" in ds and int(ds.get("NumberOfFrames") or "Multi-frame" not in kind.name) == 1:
                 alike = tuple(str(ds.get(name)) for name in ("Rows", "Columns", "PatientID", "PatientName"))
-                return _Single(file, str(ds.get("SeriesInstanceUID")), alike)
+                return _Single(file, exam, str(ds.get("SeriesInstanceUID")), alike)
     except Exception:  # pydicom fails in many ways on a damaged header; ingestion reports it.
         return source
-    return source
+    return replace(source, exam=exam)
 
 
 def _not_dicom(suffix: str) -> str:

@@ -18,6 +18,12 @@ class Row:
     source: str
     manifest: str
     entry: Entry
+    earlier: Entry | None = field(default=None, compare=False)  # what another manifest said before
+
+    @property
+    def whole(self) -> Entry:
+        """A manifest that only corrects a label undoes no calibration or exclusion."""
+        return self.entry.over(self.earlier) if self.earlier else self.entry
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,12 @@ class Tracing:
     eem: Points | None = None
     marks: list[Literal["calcium", "side_branch"]] = field(default_factory=list)
     imported: bool = False
-    carried: bool = False  # taken over unchanged from the gated frame that this one replaced
+    carried: list[Border] = field(default_factory=list)  # taken unchanged from the gated frame that this replaced
+
+    @property
+    def drawn(self) -> list[Border]:
+        """The borders that the reader drew or imported for this very frame."""
+        return [border for border in BORDERS if getattr(self, border) and border not in self.carried]
 
 
 @dataclass(frozen=True)

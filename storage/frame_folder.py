@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from ..vessel.calibration import Calibration
 from ..vessel.errors import PullbackError
 from .input_files import InputFile
-from .recording import Header, check_size, decode_grey, frame_steps
+from .recording import Header, check_size, decode_grey, frame_steps, some_frames, to_8_bits, white_of
 
 PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp"}
 _STRAYS = 4  # So few pictures of another name or type are thumbnails, logos or copies.
@@ -53,4 +54,12 @@ class FrameFolder:
         self.header = Header(Calibration(frame_steps=frame_steps(frame_numbers(files))))
 
     def frames(self, wanted: Container[int]) -> Iterator[np.ndarray]:
-        return (decode_grey(file.read(), k) for k, file in enumerate(self._files) if k in wanted)
+        pictures = (self._picture(k) for k in range(self.count) if k in wanted)
+        return (each if each.dtype == np.uint8 else to_8_bits(each, self._white) for each in pictures)
+
+    def _picture(self, frame: int) -> np.ndarray:
+        return decode_grey(self._files[frame].read(), frame)
+
+    @cached_property
+    def _white(self) -> int:
+        return white_of(map(self._picture, some_frames(self.count)))

@@ -39,15 +39,19 @@ def user() -> str:
 def append(path: Path, what: str, *, who: str = "", pullback: str = "", why: str = "", **detail: str) -> None:
     """Add an event. The caller holds the study's lock on edits."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a+b") as file:
-        start = file.seek(max(file.tell() - _LONGEST_LINE, 0))
-        tail = file.read()
-        whole = tail[: tail.rfind(b"\n") + 1]
-        file.truncate(start + len(whole))  # A full disk can leave part of a line.
-        last = whole.splitlines(keepends=True)[-1] if whole else b""
-        file.write(seal(Event(now(), who or user(), what, pullback, why[:4000], detail, _link(last))))
-        file.flush()
-        os.fsync(file.fileno())
+    size = path.stat().st_size if path.exists() else 0
+    try:
+        with path.open("a+b") as file:
+            file.seek(max(size - _LONGEST_LINE, 0))
+            last = (file.readlines() or [b""])[-1]
+            if last and not last.endswith(b"\n"):
+                file.write(b"\n")  # That line is damaged, and stays for `verify` to find.
+            file.write(seal(Event(now(), who or user(), what, pullback, why[:4000], detail, _link(last))))
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError:
+        os.truncate(path, size)  # A full disk can leave part of a line.
+        raise
 
 
 def events(path: Path) -> Iterator[Event | None]:

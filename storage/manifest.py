@@ -1,7 +1,7 @@
 """A manifest: the labels and calibration that a person gives to each pullback."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -31,6 +31,16 @@ class Entry:
     labels: Labels
     calibration: Calibration
     exclude: str = ""
+    lacks: tuple[str, ...] = ()  # the optional columns that its manifest does not have
+
+    def over(self, earlier: Entry) -> Entry:
+        """With an earlier entry's values for the columns that it lacks."""
+
+        def filled[T: (Entry, Labels, Calibration)](own: T, old: T) -> T:
+            return replace(own, **{name: getattr(old, name) for name in self.lacks if hasattr(old, name)})
+
+        labels, calibration = filled(self.labels, earlier.labels), filled(self.calibration, earlier.calibration)
+        return Entry(labels, calibration, filled(self, earlier).exclude)
 
 
 def is_manifest(path: Path) -> bool:
@@ -65,7 +75,8 @@ def _entry(row: dict[str, str]) -> Entry:
     if fault := calibration.implausible():
         raise ValueError(fault)
     labels = Labels(row["subject"], row["visit"], row["vessel"], row.get("site", ""))
-    return Entry(labels, calibration, "" if exclude.lower() in _NO | _BLANK else exclude)
+    lacks = tuple(name for name in OPTIONAL if name not in row)
+    return Entry(labels, calibration, "" if exclude.lower() in _NO | _BLANK else exclude, lacks)
 
 
 def _number(name: str, text: str) -> float | None:

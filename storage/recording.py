@@ -1,6 +1,6 @@
 """What every kind of input gives: grey frames, and the few facts about them that may be kept."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -51,8 +51,8 @@ def check_size(count: int, shape: tuple[int, int]) -> None:
 
 
 def decode_grey(data: bytes, frame: int) -> np.ndarray:
-    """A JPEG, PNG, TIFF or BMP picture. A colour JPEG goes straight to grey, which skips most of the work."""
-    flags = cv2.IMREAD_GRAYSCALE | cv2.IMREAD_IGNORE_ORIENTATION
+    """A JPEG, PNG, TIFF or BMP picture, at its own depth. Decoding straight to grey skips most of the work."""
+    flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
     try:
         image = cv2.imdecode(np.frombuffer(data, np.uint8), flags) if data else None
     except cv2.error:
@@ -63,8 +63,22 @@ def decode_grey(data: bytes, frame: int) -> np.ndarray:
 
 
 def frame_steps(numbers: Sequence[int]) -> tuple[float, ...] | None:
-    """Where numbers count up by one but for a few gaps, frames are missing, and the rest keep their times."""
+    """Where numbers mostly count up by one but have gaps, frames are missing, and the rest keep their times."""
     gaps = np.diff(numbers)
-    if len(gaps) and gaps.min() == 1 and 0.9 <= np.mean(gaps == 1) < 1:
+    if len(gaps) >= 10 and gaps.min() == 1 and 0.5 <= np.mean(gaps == 1) < 1:
         return tuple(float(number - numbers[0]) for number in numbers)
     return None
+
+
+def some_frames(count: int) -> range:
+    return range(0, count, count // 8 + 1)
+
+
+def white_of(samples: Iterable[np.ndarray]) -> int:
+    """Files often declare more bits than they use, so white is the top of the least depth that holds them."""
+    brightest = max(int(sample.max()) for sample in samples)
+    return next(2**bits - 1 for bits in (8, 10, 12, 14, 15, 16, 32) if brightest < 2**bits)
+
+
+def to_8_bits(pixels: np.ndarray, white: int) -> np.ndarray:
+    return cv2.convertScaleAbs(pixels.astype(np.float32).clip(0), alpha=255 / white)

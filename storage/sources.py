@@ -27,6 +27,7 @@ class Source:
     files: tuple[InputFile, ...] = ()
     kind: Literal["dicom", "series", "pictures"] = "dicom"
     fault: str = ""  # why it cannot be read, where finding it has already shown that
+    exam: str = ""  # its Study Instance UID, which is never stored
 
     @property
     def place(self) -> str:

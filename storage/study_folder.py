@@ -15,7 +15,7 @@ from .files import Record, digest
 from .recording import Header
 from .records import FORMAT, Gated, Ingested, Reading, Runs, Settings, Stored
 
-STUDY_FILE = "study.json"
+STUDY_FILE, DAMAGED = "study.json", ".damaged"
 PULLBACK_ID = re.compile("p[0-9a-f]{12}")
 
 
@@ -108,7 +108,7 @@ class Pullback:
     @property
     def damaged(self) -> Path:
         """Exists while the frames are known to be damaged, so that the next run reads their source again."""
-        return self.folder / ".damaged"
+        return self.folder / DAMAGED
 
     def record[T](self, name: str, kind: type[T], *, derived: bool = True) -> Record[T]:
         return Record(self.folder / f"{name}.json", kind, derived)
@@ -140,7 +140,7 @@ class Pullback:
     @property
     def headers(self) -> Record[dict[str, Header]]:
         """By each source's place."""
-        return self.record("headers", dict[str, Header], derived=False)
+        return self.record("headers", dict[str, Header])
 
     @property
     def part_of(self) -> Record[str]:

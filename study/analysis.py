@@ -8,12 +8,14 @@ import numpy as np
 from ..models.voting import Borders
 from ..storage.border_files import load_arrays
 from ..storage.entries import Read, Tracing
+from ..vessel.agreement import jaccard
 from ..vessel.contours import POINTS, centroid, from_radii, to_radii
 from ..vessel.findings import Finding
 from .stages import Plan
 
 MODEL = "model"
 _MOST_HIDDEN_DEG, _LEAST_ARC_DEG = 90, 10
+_SAME_JACCARD = 0.98  # Rounding to whole pixels leaves more overlap than this.
 
 
 class Flag(StrEnum):
@@ -106,16 +108,17 @@ def analyse(plan: Plan, read: Read | None, model: ModelFrames | None = None) -> 
         tracing = read.tracings.get(index, Tracing())
         # A frame that a reader moved to keeps the findings of the frame that it replaces.
         seen_at = index if index in analysed else found_at.get(index, index)
-        row = model.row.get(seen_at)
+        row = model.row[seen_at] if seen_at in analysed else None  # Others are segmented only to be scored.
         lumen, eem = _nested(tracing, None if row is None else model.contours_px[row])
         flags = [] if row is None else model.flags_of(seen_at)
         unseen = row is not None and (model.hidden_deg[row] > _MOST_HIDDEN_DEG or Flag.NO_VESSEL in flags)
-        if tracing.imported and tracing.lumen and tracing.eem:
-            unseen = False  # Whoever traced both borders could see them.
-        included = not unseen and not {Flag.STENT, Flag.GUIDE_CATHETER} & set(flags) and bool(moving[index])
+        usable = not {Flag.STENT, Flag.GUIDE_CATHETER} & set(flags) and bool(moving[index])
+        included, wanted = usable and not unseen, verdict[index]
+        if usable and unseen and wanted < 0 and row is not None and _traced_anew(tracing, model.contours_px[row]):
+            wanted = 1
         if not moving[index]:
             flags.append(Flag.STILL)
-        if verdict[index] >= 0 and included != verdict[index]:
+        if wanted >= 0 and included != wanted:
             included = not included
             flags.append(Flag.RESTORED if included else Flag.LEFT_OUT)
         for flag, raised in (
@@ -141,6 +144,11 @@ def analyse(plan: Plan, read: Read | None, model: ModelFrames | None = None) -> 
             )
         )
     return frames
+
+
+def _traced_anew(tracing: Tracing, model_px: np.ndarray) -> bool:
+    """Whoever traced both borders in another tool could see them, unless the EEM is only our own export come back."""
+    return tracing.imported and len(tracing.drawn) == 2 and jaccard(np.array(tracing.eem), model_px[1]) < _SAME_JACCARD
 
 
 def _nested(tracing: Tracing, model_px: np.ndarray | None) -> tuple[np.ndarray | None, np.ndarray | None]:

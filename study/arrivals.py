@@ -1,5 +1,8 @@
 """Recording in a study what a source turned out to hold."""
 
+from pathlib import Path
+
+from ..storage.entries import Given
 from ..storage.files import remove
 from ..storage.records import Reading
 from ..storage.sources import Source
@@ -18,8 +21,9 @@ def known_reading(study: Study, source: Source, *, redo: bool) -> Reading | None
     except OSError:
         return None
     pullback = study[reading.pullback]
-    intact = (pullback.failure.path.exists() and not redo) if reading.fault else pullback.is_whole()
-    return reading if intact else None
+    if reading.fault:
+        return reading if pullback.failure.path.exists() and not redo else None
+    return reading if pullback.is_whole() and source.place in (pullback.headers.read() or {}) else None
 
 
 def record_arrival(study: Study, intake: Intake, source: Source, reading: Reading, *, redo: bool) -> list[str]:
@@ -44,18 +48,22 @@ def source_row(source: Source, reading: Reading) -> SourceRow:
 
 
 def tidy_sources(study: Study, intake: Intake, readings: dict[str, Reading]) -> None:
-    """Rewrite `sources.csv`, and forget each unreadable file that has left a folder that this run looked through."""
-    rows, looked, now = (
-        [],
-        tuple(f"{folder}/" for folder in intake.folders),
-        {str(s.path) for s in intake.sources.values()},
-    )
+    """Rewrite `sources.csv`, and forget each path that gave no frames and is no longer among this run's inputs."""
+    rows, looked = [], tuple(f"{folder}/" for folder in intake.folders)
+    now = {str(source.path) for source in intake.sources.values()}
+    manifests = {row.manifest for each in intake.rows.values() for row in each}
+
+    def superseded(row: SourceRow) -> bool:
+        named_by = {each.manifest for each in (study[row.pullback].given.read() or Given()).rows}
+        corrected = named_by & manifests and not Path(row.path).is_file()
+        return bool(row.path.startswith(looked) or corrected or any(path.startswith(f"{row.path}/") for path in now))
+
     for row in read_sources(study):
         if row.skipped:
             stays = not row.path.startswith(looked) and row.path not in now
         else:
             pullback = study[row.pullback]
-            if row.path.startswith(looked) and row.path not in now and not pullback.frames.exists():
+            if row.path not in now and not pullback.frames.exists() and superseded(row):
                 _forget(pullback)
             stays = pullback.folder.exists()
         if stays:

@@ -12,7 +12,7 @@ from ..storage.sheets import read_sheet
 from ..storage.study_folder import Study
 from ..storage.tables import write_table
 from ..vessel.errors import UsageError
-from ..vessel.visits import visit_key
+from ..vessel.visits import meaning, visit_key
 from .charts import Chart, span_of
 from .publishing import lock_note
 from .rendering import render
@@ -81,6 +81,9 @@ def _at_visit(pairs: list[dict[str, str]], visit: str | None) -> list[dict[str, 
     visits = {visit_key(pair["visit"]): pair["visit"] for pair in pairs if pair["pav_change"]}
     if not visits:
         raise UsageError("The study has no endpoint. The reasons are in results/serial.csv.")
+    vessels = {(pair["subject"], pair["site"], pair["vessel"]) for pair in pairs}
+    if visit is None and len(vessels) == len(pairs) and all(meaning(name).kind == "date" for name in visits.values()):
+        return [pair | {"visit": "the later visit"} for pair in pairs]
     if (visit is None and len(visits) > 1) or (visit is not None and visit_key(visit) not in visits):
         raise UsageError(f"Name one visit with --visit: {', '.join(visits.values())}.")
     chosen = visit_key(visit) if visit else next(iter(visits))

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
-from ..storage.entries import Border, Points, Range, Read, Tracing
+from ..storage.entries import BORDERS, Border, Points, Range, Read, Tracing
 from ..storage.study_folder import Pullback
 from ..vessel.contours import area
 from ..vessel.errors import UsageError
@@ -19,6 +19,7 @@ class Draw(Struct, tag="draw"):
     frame: int
     border: Border
     points: Points | None  # None gives the border back to the model
+    carried: bool = False
 
 
 class Mark(Struct, tag="mark"):
@@ -53,12 +54,13 @@ def apply_edit(pullback: Pullback, reader: str, edit: Edit, why: str = "") -> Ed
             raise Outdated("This pullback is being analysed again. Try once the run has reached it.")
         read = draft.read
         match edit:
-            case Draw(frame, border, points):
+            case Draw(frame, border, points, carried):
                 old = read.tracings.get(frame, Tracing())
-                _trace(draft, plan, frame, replace(old, carried=False, **{border: points}))
+                others = [each for each in old.carried if each != border]
+                _trace(draft, plan, frame, replace(old, carried=others + [border] * carried, **{border: points}))
                 before, after = (_area_text(plan, each) for each in (getattr(old, border), points))
                 draft.detail = {"frame": str(frame + 1), "border": border, "before_mm2": before, "after_mm2": after}
-                return Draw(frame, border, getattr(old, border))
+                return Draw(frame, border, getattr(old, border), border in old.carried)
             case Mark(frame, mark):
                 old = read.tracings.get(frame, Tracing())
                 _trace(draft, plan, frame, replace(old, marks=sorted(set(old.marks) ^ {mark})))
@@ -114,8 +116,8 @@ def _moved(plan: Plan, read: Read, frame: int, to: int) -> Read:
     found, tracings = plan.gated.beats[at], dict(read.tracings)
     old = next(each for each in analyse(plan, read) if each.index == frame)
     if to not in plan.analysed_frames and to not in tracings:
-        tracings[to] = checked(replace(old.tracing, carried=True), to, plan.ingested.count, plan.ingested.shape)
-    if tracings.get(frame, Tracing()).carried:
+        tracings[to] = checked(replace(old.tracing, carried=[*BORDERS]), to, plan.ingested.count, plan.ingested.shape)
+    if len(tracings.get(frame, Tracing()).carried) == 2:
         del tracings[frame]
     moved = {beat: target for beat, target in (read.moved | {found: to}).items() if beat != target}
     return replace(read, moved=moved, tracings=tracings)

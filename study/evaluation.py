@@ -119,19 +119,19 @@ def _compare(case: Case, readers: list[str], trained: set[str]) -> Iterator[_Com
     subjects = ["trained_on" if trained & subject_keys(case) else "not_trained_on"] if trained else []
     for name, read in reads.items():
         for frame, tracing in sorted(read.tracings.items()):
-            if tracing.carried or not (tracing.lumen or tracing.eem):
+            if not tracing.drawn:
                 continue
             if frame not in model.row:
                 yield None
                 continue
             own, iou = model.contours_px[model.row[frame]], None
-            if tracing.lumen and tracing.eem:
+            if len(tracing.drawn) == 2:
                 drawn = np.array(tracing.lumen), np.array(tracing.eem)
                 iou = mean_iou(*(label_mask(lumen, eem, case.plan.ingested.shape) for lumen, eem in (own, drawn)))
             marks = {mark for each in reads.values() if frame in each.tracings for mark in each.tracings[frame].marks}
             for border, contour in zip(BORDERS, own, strict=True):
-                if points := getattr(tracing, border):
-                    pair = contour * pixel_mm, np.array(points) * pixel_mm
+                if border in tracing.drawn:
+                    pair = contour * pixel_mm, np.array(getattr(tracing, border)) * pixel_mm
                     groups = (*(marks or ["unmarked"]), *subjects)
                     yield _Compared(case.id, frame, border, name, groups, *pair, compare_contours(*pair), iou)
 

@@ -11,6 +11,7 @@ from ..models.card import CARD, STARTER, Card, Scores, fingerprint, model_files
 from ..storage.files import publish, scratch, write_bytes
 from ..vessel.errors import UsageError
 
+IN_TRAINING = ".training"  # ends the name of the folder in which a model is made
 _CURRENT = "current.txt"
 
 
@@ -21,7 +22,7 @@ def store_folder() -> Path:
 def list_models() -> dict[str, Path]:
     """The bundled model and each one in the store, by name."""
     stored = sorted(card.parent for card in store_folder().glob(f"[!.]*/{CARD}"))
-    return {folder.name: folder for folder in stored} | {"starter": STARTER}
+    return {folder.name: folder for folder in stored if folder.suffix != IN_TRAINING} | {"starter": STARTER}
 
 
 def find_model(name: str | Path) -> Path:

@@ -19,10 +19,19 @@ from .cases import case_of
 from .guards import changing
 from .measurements import current_measures, store_measures
 from .publishing import publish
+from .stages import Plan
+
+_FEWEST_TRACED_BEATS = 5
 
 
 class Outdated(UsageError):
     """What a reader was looking at has changed since."""
+
+
+@dataclass(frozen=True)
+class Imported:
+    frames: int
+    ungated: int  # how many of them count in no volume
 
 
 @dataclass
@@ -78,8 +87,8 @@ def checked(tracing: Tracing, frame: int, count: int, shape: tuple[int, int]) ->
     return replace(tracing, lumen=lumen_px, eem=eem_px)
 
 
-def import_contours(study: Path | str, pullback: str, file: Path | str, reader: str) -> int:
-    """Take a contour file or a folder of masks as a reader's work, and give the number of frames in it."""
+def import_contours(study: Path | str, pullback: str, file: Path | str, reader: str) -> Imported:
+    """Take a contour file or a folder of masks as a reader's work."""
     opened = Study.open(study)
     target = opened.find(pullback)
     ingested = target.ingested.get()
@@ -93,9 +102,25 @@ def import_contours(study: Path | str, pullback: str, file: Path | str, reader: 
             tracings[frame] = checked(both, frame, ingested.count, ingested.shape)
         if any(tracings[frame] != old for frame, old in draft.read.tracings.items()):
             Record(target.read_by(reader).path.with_name(f"earlier-{digest(draft.read)}.json"), Read).write(draft.read)
-        draft.read, draft.detail = replace(draft.read, tracings=tracings), {"frames": str(len(found))}
+        beats, moved = gated.beats if (gated := Plan.of(target).gated) else [], draft.read.moved
+        moved = _own_gating(beats, [frame for frame in found if len(tracings[frame].drawn) == 2]) | moved
+        draft.read, draft.detail = replace(draft.read, tracings=tracings, moved=moved), {"frames": str(len(found))}
     publish(opened)
-    return len(found)
+    return Imported(len(found), len(found.keys() - {moved.get(beat, beat) for beat in beats}))
+
+
+def _own_gating(beats: list[int], traced: list[int]) -> dict[int, int]:
+    """Another tool picks other frames of the same beats. Where most beats have one, each moves to the nearest."""
+    nearest: dict[int, int] = {}
+    if len(beats) >= _FEWEST_TRACED_BEATS:
+        reach = np.median(np.diff(beats)) / 2
+        for frame in sorted(traced):
+            beat = beats[int(np.abs(np.subtract(beats, frame)).argmin())]
+            if abs(frame - beat) <= min(reach, abs(nearest.get(beat, np.inf) - beat)):
+                nearest[beat] = frame
+    if len(nearest) < _FEWEST_TRACED_BEATS or 2 * len(nearest) <= beats.index(max(nearest)) - beats.index(min(nearest)):
+        return {}
+    return {beat: frame for beat, frame in nearest.items() if beat != frame}
 
 
 def approve_read(pullback: Pullback, reader: str, why: str = "", seen: str | None = None) -> None:

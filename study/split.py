@@ -16,7 +16,7 @@ def subject_keys(case: Case) -> set[str]:
 
 
 def split_subjects(cases: Iterable[Case], earlier: Iterable[Split]) -> Split:
-    """A pullback without a subject may be anyone's, so it is never newly held out."""
+    """A pullback without a subject may be anyone's, so it is never newly held out, nor used if anyone here is."""
     subjects: list[set[str]] = []
     for keys in map(subject_keys, cases):
         joined = [each for each in subjects if each & keys]
@@ -28,6 +28,6 @@ def split_subjects(cases: Iterable[Case], earlier: Iterable[Split]) -> Split:
     wanted = max(round(_HELD_OUT_SHARE * len(named)), 1) if len(named) >= FEWEST_SUBJECTS else 0
     fresh = sorted((keys for keys in named if not keys & (trained | held_out)), key=lambda keys: digest(min(keys)))
     held_out = held_out.union(*fresh[: max(wanted - sum(bool(keys & held_out) for keys in named), 0)])
-    for keys in subjects:
+    for keys in named if any(keys & held_out for keys in named) else subjects:
         (held_out if keys & held_out else trained).update(keys)
     return Split(sorted(trained), sorted(held_out))

@@ -79,7 +79,7 @@ class Plan:
 
     def wanted_frames(self) -> set[int]:
         """Those, and every frame that a reader traced, so that the model can be scored there."""
-        traced = (k for read in self.pullback.reads() for k, each in read.tracings.items() if not each.carried)
+        traced = (k for read in self.pullback.reads() for k, each in read.tracings.items() if each.drawn)
         return {*self.analysed_frames, *traced}
 
     def viewed_frames(self) -> list[int]:

@@ -24,7 +24,9 @@ class Standing:
 
 
 def standing_of(pullback: Pullback) -> Standing:
-    standing = settle(pullback.given.read() or Given(), pullback.headers.read() or {})
+    standing = settle(pullback.given.read() or Given(), headers := pullback.headers.read() or {})
+    if not headers:
+        standing = replace(standing, fault="what its header said is not stored; run its source again")
     whole = pullback.part_of.read()
     return replace(standing, excluded=f"an unfinished copy of {whole}") if whole else standing
 
@@ -32,10 +34,10 @@ def standing_of(pullback: Pullback) -> Standing:
 def settle(given: Given, headers: dict[str, Header]) -> Standing:
     rows = [row for row in given.rows if not row.source] or given.rows
     # A source that is excluded has no say, unless every row excludes the pullback.
-    out = {row.source: row.entry.exclude for row in rows if row.entry.exclude}
+    out = {row.source: row.whole.exclude for row in rows if row.whole.exclude}
     kept = [row for row in rows if row.source not in out]
     excluded = "; ".join(sorted(set(out.values()))) if not kept else ""
-    entries = [row.entry for row in kept or rows]
+    entries = [row.whole for row in kept or rows]
     heard = [headers[place] for place in sorted(headers) if place not in out] or list(headers.values())
 
     labels, claims = _labels([entry.labels for entry in entries], [header.labels for header in heard])
@@ -63,7 +65,7 @@ def _calibration(layers: dict[str, list[Calibration]], flags: Calibration) -> tu
         differing = {name for a, b in combinations(stated, 2) for name in a.differs_from(b)}
         if names := sorted(name for name in differing if origins.get(name) == origin):
             fault = f"the same frames came with {origin}s that differ in {', '.join(names)}"
-            return calibration, origins, f"{fault}; in a manifest, exclude one or give the right value"
+            return calibration, origins, f"{fault}; in a manifest that lists both, exclude one or give the right value"
     if calibration.pixel_mm is None:
         return calibration, origins, "its pixel size is not known; give --pixel-mm, or pixel_mm in a manifest"
     if fault := calibration.implausible():

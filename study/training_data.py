@@ -24,6 +24,12 @@ class Labelled:
     case: Case
     frames: list[Frame]
 
+    def for_scoring(self) -> Labelled:
+        """A frame that was approved unchanged is some model's own work, and would flatter that model."""
+        assert self.case.read
+        drawn = {frame for frame, tracing in self.case.read.tracings.items() if tracing.drawn}
+        return Labelled(self.case, [frame for frame in self.frames if frame.index in drawn])
+
 
 def find_labels(studies: Sequence[Path | str]) -> list[Labelled]:
     """Frames of the read of record with both borders traced, and the included frames of an approved pullback."""
@@ -31,7 +37,7 @@ def find_labels(studies: Sequence[Path | str]) -> list[Labelled]:
     for case in (case for study in studies for case in cases_of(Study.open(study))):
         if case.status == "excluded" or not (case.read and case.plan and case.measured):
             continue
-        traced = {k for k, t in case.read.tracings.items() if t.lumen and t.eem and not t.carried}
+        traced = {k for k, t in case.read.tracings.items() if len(t.drawn) == 2}
         frames = [
             frame
             for frame in analyse(case.plan, case.read)

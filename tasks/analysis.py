@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from ..storage.arrays import DamagedFrames
 from ..storage.files import remove
 from ..storage.study_folder import Study
 from ..study.cases import case_of
@@ -45,8 +44,5 @@ def run_stage(name: str, root: Path, pullback: str, device: str) -> None:
     }
     try:
         stages[name](Plan.of(Study(root)[pullback]))
-    except DamagedFrames:
-        Study(root)[pullback].damaged.touch()
-        raise
     except Exception as error:
         raise without_paths(error) from None

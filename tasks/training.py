@@ -17,7 +17,7 @@ from ..models.recipe import Recipe
 from ..storage.entries import Split
 from ..storage.files import Record, digest, remove
 from ..storage.study_folder import Study
-from ..study.model_store import copy_model, current_model
+from ..study.model_store import IN_TRAINING, copy_model, current_model
 from ..study.split import FEWEST_SUBJECTS, split_subjects, subject_keys
 from ..study.training_data import Labelled, examples_of, export_labels, find_labels, labels_digest
 from ..vessel.errors import UsageError
@@ -43,7 +43,7 @@ class Request:
     @property
     def folder(self) -> Path:
         """It holds patients' frames, and goes once the model is published."""
-        return self.out.with_name(f"{self.out.name}.training")
+        return self.out.with_name(self.out.name + IN_TRAINING)
 
     @property
     def key(self) -> Record[str]:
@@ -68,11 +68,13 @@ def prepare(request: Request) -> None:
     slurm.cancel(folder)
     remove(folder)
     request.key.write(key)
-    split, used = _split(request, labels, parent), []
+    split, seen = _split(request, labels, parent), set(parent.trained_subjects if parent else ())
+    used = [each for each in labels if each.case.id in split.trained and each.case.id not in split.held_out]
+    for each in used:
+        export_labels(each, folder / TRAIN)
     for each in labels:
-        held_out = each.case.id in split.held_out
-        export_labels(each, folder / (HELD_OUT if held_out else TRAIN))
-        used += [] if held_out else [each]
+        if each.case.id in split.held_out and not subject_keys(each.case) & seen:
+            export_labels(each.for_scoring(), folder / HELD_OUT)
     if labels and not used:
         raise UsageError("There is nothing to train on: every labelled subject is held out.")
     if request.start_from:
@@ -121,10 +123,12 @@ def compare_on_held_out(model: Path, studies: list[Path], rival: Path | None, de
     held_out = {*card.held_out_subjects, *(key for split in splits for key in split.held_out)}
     trained = {*card.trained_subjects, *Card.read(rival).trained_subjects}
     labels = [
-        each for each in find_labels(studies) if (keys := subject_keys(each.case)) & held_out and not keys & trained
+        each.for_scoring()
+        for each in find_labels(studies)
+        if (keys := subject_keys(each.case)) & held_out and not keys & trained
     ]
-    if not labels:
-        raise UsageError("These studies have no labelled subject that is held out from both models.")
+    if not any(each.frames for each in labels):
+        raise UsageError("In these studies no reader has drawn on a subject that is held out from both models.")
     card = _beside(card, model, rival, lambda: chain.from_iterable(map(examples_of, labels)), device)
     if model != STARTER:
         card.write(model)

@@ -56,21 +56,30 @@ def find_overlays(
     if changed is not None:
         first, last = _live_rings(changed, ring, rings)
         scan = (ring >= first) & (ring <= last)
-        marks = _marks(np.stack([a for a, _ in moving]), scan)
+        marks = _marks(np.stack([a for a, _ in moving]), scan, ring < rings // 4)
     share = (last + 1) / rings
     return OverlayMask(centre_px, (reach_px[0] * share, reach_px[1] * share), *_mask(scan, marks))
 
 
 def _scan_box(changed: np.ndarray | None, width: int, height: int, aspect: float) -> tuple[int, int, int, int]:
-    """A square picture is all scan. In a console's whole screen, the scan is the largest part that keeps changing."""
-    if changed is not None and abs(width - height * aspect) > 0.05 * width:
+    """In a console's whole screen, the scan is the largest part that keeps changing."""
+    if changed is not None:
         live = cv2.morphologyEx((changed > 0.15).astype(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
         outlines, _ = cv2.findContours(live, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
         if outlines:
             left, top, across, down = cv2.boundingRect(max(outlines, key=cv2.contourArea))
-            if abs(across - down * aspect) < 0.1 * across and down > 0.3 * min(width, height):
+            # A square picture is all scan, however dark its rim, unless the catheter is plainly elsewhere.
+            there, here = (_liveliness(changed, *box) for box in ((left, top, across, down), (0, 0, width, height)))
+            screen = abs(width - height * aspect) > 0.05 * width or (there < 0.02 and here > 0.1)
+            if screen and abs(across - down * aspect) < 0.1 * across and down > 0.3 * min(width, height):
                 return left, top, left + across - 1, top + down - 1
     return 0, 0, width - 1, height - 1
+
+
+def _liveliness(changed: np.ndarray, left: int, top: int, width: int, height: int) -> float:
+    """How much the middle of a box changes. The catheter's disc does not."""
+    x, y, reach = left + width // 2, top + height // 2, min(width, height) // 80 + 1
+    return float(changed[y - reach : y + reach + 1, x - reach : x + reach + 1].mean())
 
 
 def _live_rings(changed: np.ndarray, ring: np.ndarray, rings: int) -> tuple[int, int]:
@@ -85,13 +94,13 @@ def _live_rings(changed: np.ndarray, ring: np.ndarray, rings: int) -> tuple[int,
     return first, last - _BLOCK_PX if last < rings - 2 else last
 
 
-def _marks(samples: np.ndarray, scan: np.ndarray) -> np.ndarray:
+def _marks(samples: np.ndarray, scan: np.ndarray, ring_down: np.ndarray) -> np.ndarray:
     """Bright pixels that never change. Saturated tissue does not either, but it is no thin stroke."""
     cut = len(samples) // 10
     ordered = np.sort(samples, axis=0)
     low, middle, high = ordered[cut], ordered[len(samples) // 2], ordered[-1 - cut]
     stroke = cv2.morphologyEx(middle, cv2.MORPH_TOPHAT, np.ones((9, 9), np.uint8))
-    steady = (high - low < 0.15 * middle) & (middle > 100)
+    steady = (high - low < 0.15 * middle) & (middle > np.where(ring_down, 100, 60))  # Red text is only a dark grey.
     return scan & steady & ((stroke > 50) | ((middle < 240) & (high - low < 0.06 * middle)))
 
 

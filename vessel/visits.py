@@ -23,13 +23,17 @@ class Meaning:
 def visit_key(name: str) -> str:
     """The same for two spellings of one visit, such as `Week 52` and `w52`."""
     found = meaning(name)
-    return _plain(name) if found.value is None else f"{found.kind} {found.value:.0f}"
+    return _plain(name) if found.kind == "unknown" else f"{found.kind} {found.value or 0:.0f}"
 
 
 def meaning(name: str) -> Meaning:
     if date := re.fullmatch(r"((?:19|20)\d\d)[-/.]?([01]\d)[-/.]?([0-3]\d)([ T]00:00:00)?", name.strip()):
         return Meaning("date", float("".join(date.groups()[:3])))
-    text = re.sub(r"\b(visit|ivus|scan|time ?point)\b", "", _plain(name)).strip()
+    text = " ".join(re.sub(r"\b(visit|ivus|scan|time ?point)\b", "", _plain(name)).split())
+    # In a name such as `Visit 2 (week 26)`, the words say more than the number.
+    words = re.fullmatch(r"(?:(?:v|t|tp) )?\d{1,2} (\D.*)|(\D.*) (?:v|t|tp) \d{1,2}", text)
+    if words and (found := meaning(words[1] or words[2])).kind in ("first", "days", "last"):
+        return found
     if re.fullmatch(rf"({_FIRST})( [01])?|(v|t|tp) 0|0", text):
         return Meaning("first")
     if re.fullmatch(_LAST, text):

@@ -71,9 +71,9 @@ def _tracings(masks: Iterator[tuple[int, np.ndarray]]) -> dict[int, Tracing]:
         if len(labels) > 2:
             raise UsageError(f"frame {frame + 1} has {len(labels)} labels, and a mask has a wall and a lumen")
         if len(labels) == 2:
-            outlines = {label: _outlines(mask == label)[0] for label in labels}
-            lumen, wall = sorted(labels, key=lambda label: _spread(mask == label))
-            tracings[frame] = Tracing(_points(outlines[lumen]), _points(_outlines(mask != 0)[0]))
+            first, second = (mask == label for label in labels)
+            lumen, wall = labels if _embraced(first, second) > _embraced(second, first) else labels[::-1]
+            tracings[frame] = Tracing(_points(_outlines(mask == lumen)[0]), _points(_outlines(mask != 0)[0]))
             lumens.add(lumen)
             walls.add(wall)
         elif labels:
@@ -90,10 +90,11 @@ def _tracings(masks: Iterator[tuple[int, np.ndarray]]) -> dict[int, Tracing]:
     return tracings
 
 
-def _spread(region: np.ndarray) -> float:
-    """Its mean squared distance from its own middle, for each pixel of area: least for a disc, more for a wall."""
-    moments = cv2.moments(region.astype(np.uint8), binaryImage=True)
-    return moments["nu20"] + moments["nu02"]
+def _embraced(region: np.ndarray, by: np.ndarray) -> float:
+    """The share of a region that lies in another's convex hull. A wall may be a crescent, and enclose nothing."""
+    outlines, _ = cv2.findContours(by.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    hull = cv2.fillConvexPoly(np.zeros(by.shape, np.uint8), cv2.convexHull(np.concatenate(outlines)), (1,))
+    return float(hull[region].mean())
 
 
 def _outlines(region: np.ndarray) -> list[np.ndarray]:

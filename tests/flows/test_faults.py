@@ -16,7 +16,6 @@ from helpers import COMMAND, THOROUGH, all_tables, flip, id_of, images, row_of, 
 from pydicom.encaps import encapsulate, generate_frames
 
 from ivusflow import flows
-from ivusflow.flows import server
 from ivusflow.study import UsageError, check, export, import_contours, verify
 from ivusflow.tasks import isolation, run
 
@@ -105,18 +104,17 @@ def test_a_damaged_shard_is_mended_from_its_source_and_never_measured(study, inp
     flows.run(inputs, study)
     assert all_tables(study) == before and verify(study) == []
 
-    flip(next(study.glob("pullbacks/*/borders-*.npz")))
-    flows.run(inputs, study)
-    assert all_tables(study) == before and verify(study) == []
+    for name in ("borders-*.npz", "headers.json"):
+        flip(next(study.glob(f"pullbacks/*/{name}")))
+        flows.run(inputs, study)
+        assert all_tables(study) == before and verify(study) == []
 
 
-def test_the_run_goes_on_when_its_prefect_server_is_lost(finished, inputs, tmp_path):
-    def kill_the_server(_item, stage, _share):
-        if stage == "encode":
-            server._own.process.kill()
-
-    outcome = flows.run(inputs / "manifest.csv", tmp_path, progress=kill_the_server)
-    assert all_tables(tmp_path) == all_tables(finished) and "server was lost" in outcome.notices[0]
+def test_a_program_goes_on_and_ends_when_its_prefect_server_is_lost(finished, inputs, tmp_path):
+    program = [sys.executable, Path(__file__).parents[1] / "lost_server.py", inputs / "manifest.csv", tmp_path]
+    said = subprocess.run(program, capture_output=True, text=True, check=True, timeout=200)
+    assert all_tables(tmp_path) == all_tables(finished)
+    assert "server was lost" in said.stdout and "Traceback" not in said.stderr
 
 
 def test_a_dask_cluster_that_loses_a_worker_gives_the_same_tables(finished, inputs, tmp_path):

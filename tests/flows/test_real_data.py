@@ -11,7 +11,7 @@ from helpers import cli, table
 from ivusflow import flows
 from ivusflow.storage.contours import read_contours
 from ivusflow.storage.dicom_writer import encode_jpeg, write_pullback
-from ivusflow.study import evaluate, import_contours
+from ivusflow.study import evaluate, export, import_contours
 from ivusflow.vessel.contours import area
 
 LAD = {"pixel_mm": 0.0227, "fps": 16, "speed_mm_s": 0.5}
@@ -36,6 +36,11 @@ def test_a_whole_pullback_gives_its_beats_in_any_form(real_data, tmp_path):
             float(table(tmp_path / "folder")[0][name]), rel=0.01
         )
     assert "guide_catheter" in table(tmp_path / "folder", "frames")[-1]["flags"]
+
+    before, study = table(tmp_path / "folder")[0], tmp_path / "folder"
+    export(study, "echoplaque", tmp_path)
+    import_contours(study, before["pullback"], next(tmp_path.glob("*.xml")), "Ada")
+    assert int(before["beats_left_out"]) == int(table(study)[0]["beats_left_out"]) > 5
 
 
 def test_the_starter_overlaps_a_readers_contours(real_data, tmp_path):

@@ -269,3 +269,27 @@ def test_a_wrong_call_starts_no_study(inputs, tmp_path, options):
     with pytest.raises(UsageError):
         flows.run(inputs, tmp_path / "study", **options)
     assert not (tmp_path / "study" / "study.json").exists()
+
+
+def test_a_manifest_that_corrects_a_label_undoes_nothing_else(tmp_path):
+    source, study = save_short(tmp_path / "a.dcm"), tmp_path / "study"
+    labels = ["path", "subject", "visit", "vessel"]
+
+    def after(name, columns, *row):
+        flows.run(write_rows(tmp_path / name, labels + columns, [row[0], row[1], "baseline", "LAD", *row[2:]]), study)
+        return [row_of(study, "a.dcm")[column] for column in ("subject", "speed_mm_s", "status")]
+
+    assert after("1.csv", ["speed_mm_s", "exclude"], source, "A", 0.5, "withdrew") == ["A", "0.5", "excluded"]
+    for _ in range(2):
+        assert after("2.csv", [], source, "B") == ["B", "0.5", "excluded"]
+    assert after("3.csv", ["exclude"], id_of(study, "a.dcm"), "C", "") == ["C", "0.5", "ok"]
+    assert after("2.csv", [], source, "B") == ["C", "0.5", "ok"]
+    assert after("2.csv", ["speed_mm_s"], source, "D", "") == ["D", "1", "ok"]
+
+
+def test_a_mistyped_path_leaves_nothing_once_it_is_corrected(study, inputs, tmp_path):
+    for name, statuses in (("secnod.dcm", ["failed", "ok", "ok"]), ("second.dcm", ["ok", "ok"])):
+        rows = [[inputs / "first.dcm", "007", "baseline", "LAD"], [inputs / name, "007", "week 52", "LAD"]]
+        flows.run(write_rows(tmp_path / "m.csv", ["path", "subject", "visit", "vessel"], *rows), study)
+        assert sorted(row["status"] for row in table(study)) == statuses
+    assert table(study, "serial")[0]["pav_change"]

@@ -1,14 +1,16 @@
 import zipfile
 
+import cv2
 import numpy as np
 import pytest
+from helpers import images, save_dicom
 from hypothesis import given
 from hypothesis import strategies as st
 from xlsxwriter import Workbook
 
 from ivusflow.storage import history, input_files
 from ivusflow.storage.arrays import DamagedFrames, FrameWriter, open_frames
-from ivusflow.storage.discovery import Finder
+from ivusflow.storage.discovery import Finder, Skipped
 from ivusflow.storage.files import seal, unseal
 from ivusflow.storage.frame_folder import frame_files
 from ivusflow.storage.input_files import InputFile
@@ -111,3 +113,28 @@ def test_a_line_taken_out_of_the_history_shows(tmp_path):
     first, _, last = (tmp_path / "history").read_bytes().splitlines(keepends=True)
     (tmp_path / "history").write_bytes(first + last)
     assert [event and event.what for event in history.events(tmp_path / "history")] == ["a", None]
+
+
+def test_a_later_event_never_hides_damage_at_the_end_of_the_history(tmp_path):
+    history.append(path := tmp_path / "history", "a")
+    path.write_bytes(path.read_bytes()[:-1] + b"x")
+    history.append(path, "b")
+    assert [event and event.what for event in history.events(path)] == [None, "b"]
+
+
+def test_twelve_bit_pictures_keep_their_greys_and_missing_ones_their_time(tmp_path):
+    numbers, ramp = [k for k in range(1, 30) if k % 4], np.tile(np.linspace(0, 1, 64), (64, 1))
+    for number in numbers:
+        cv2.imwrite(tmp_path / f"{number}.png", np.round(4095 * ramp).astype(np.uint16))
+    (source,) = Finder().at(tmp_path)
+    assert next(source.open().frames([0])) == pytest.approx(255 * ramp, abs=0.6)
+    assert source.open().header.calibration.frame_steps == tuple(number - 1 for number in numbers)
+
+
+def test_stills_in_their_own_folder_are_no_pullback_and_a_sites_study_json_hides_none(tmp_path):
+    for number in range(6):
+        save_dicom(tmp_path / "SE2" / f"{number}", images(first=number, count=1))
+    assert [len(each.files) for each in Finder().at(tmp_path)] == [6]
+    cine = save_dicom(tmp_path / "SE1" / "0", images(count=8))
+    (tmp_path / "study.json").write_text("{}")
+    assert [each.path for each in Finder().at(tmp_path) if not isinstance(each, Skipped)] == [cine]

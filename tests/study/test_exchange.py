@@ -22,8 +22,13 @@ from helpers import (
     write_contours,
 )
 
+from ivusflow import flows
 from ivusflow.models.labelled import HELD_OUT, load_example
+from ivusflow.storage.contours import read_contours
+from ivusflow.storage.study_folder import Study
 from ivusflow.study import UsageError, approve, assign, evaluate, export, export_ivus2011, import_contours
+from ivusflow.study.edits import Draw, MoveBeat, apply_edit
+from ivusflow.study.training_data import find_labels
 from ivusflow.vessel.contours import area, label_mask
 
 FILES = {"png": "{}", "nifti": "{}_seg.nii.gz", "echoplaque": "{}.xml", "holorama": "{}_contours_ho_0_1_0.json"}
@@ -150,3 +155,32 @@ def test_ivus_2011_keeps_its_training_frames_out_of_its_test_set(tmp_path):
     example = load_example(tmp_path / "out" / HELD_OUT / "frame_02_0001_003.npz")
     assert [frame[0, 0] for frame in example.frames] == [1, 2, 3, 4, 5]
     assert area(example.eem_mm) == pytest.approx(np.pi * (80 * 0.026) ** 2, rel=0.005)
+
+
+@pytest.mark.parametrize(("lumen", "eem"), [((20, 10, (150, 127)), (45, 45)), ((40, 40), (41, 40, (130, 127.5)))])
+def test_a_slit_in_much_plaque_and_a_thin_crescent_of_wall_are_both_read_rightly(tmp_path, lumen, eem):
+    cv2.imwrite(tmp_path / "1.png", label_mask(ellipse(*lumen), ellipse(*eem), (256, 256)))
+    (tracing,) = read_contours(tmp_path, 1, (256, 256)).values()
+    assert area(np.array(tracing.lumen)) == pytest.approx(np.pi * lumen[0] * lumen[1], rel=0.02)
+
+
+def test_another_tools_gated_frames_reach_the_volumes_and_stray_frames_do_not(study, tmp_path):
+    pullback, beats = id_of(study, "first.dcm"), areas(study)[:, 0].astype(int)
+    circles, before = (ellipse(20), ellipse(40)), row_of(study, "first.dcm")["pav_pct"]
+    stray = write_contours(tmp_path / "a.json", {beats[3] + 5: circles[:1]})
+    assert "1 of them are not gated" in cli("import", study, pullback, stray, "--reader", "Ada")
+    approve(study, pullback, "Ada")
+    flows.run([], study)
+    assert (row_of(study, "first.dcm")["pav_pct"], row_of(study, "first.dcm")["approved_by"]) == (before, "Ada")
+    own = dict.fromkeys((beats + np.where(beats > 100, -2, 2)).tolist(), circles)
+    assert import_contours(study, pullback, write_contours(tmp_path / "b.json", own), "Ada").ungated == 0
+    assert float(row_of(study, "first.dcm")["pav_pct"]) == pytest.approx(75, abs=0.01)
+
+
+def test_a_border_that_came_along_with_a_moved_beat_is_not_the_readers(study):
+    pullback, beat = Study(study)[id_of(study, "first.dcm")], int(areas(study)[3, 0]) - 1
+    apply_edit(pullback, "Ada", MoveBeat(beat, beat + 1))
+    undo = apply_edit(pullback, "Ada", Draw(beat + 1, "lumen", ellipse(12).tolist()))
+    assert pullback.read_of_record().tracings[beat + 1].drawn == ["lumen"] and not find_labels([study])
+    apply_edit(pullback, "Ada", undo)
+    assert pullback.read_of_record().tracings[beat + 1].drawn == []

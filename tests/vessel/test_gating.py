@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import CONSOLE
+from helpers import CONSOLE, images
 
 from ivusflow.models.simulator.anatomy import Artery
 from ivusflow.models.simulator.pullback import Protocol, Pullback
@@ -43,3 +43,9 @@ def test_overlays_go_and_tissue_stays():
     mask.apply(frames[0], out)
     assert out.max() < 120 and out[99:101, 150:153].min() >= 20
     assert (out == frames[0])[(radius > 12) & (radius < 80)].mean() > 0.99
+
+
+def test_a_scan_off_the_middle_of_a_square_screen_is_found():
+    screens = np.pad(images(count=60), ((0, 0), (10, 70), (66, 14)))
+    mask = find_overlays([(screens[a], screens[b]) for a, b in sample_pairs(60)])
+    assert mask.catheter_px == pytest.approx((66 + 127.5, 10 + 127.5), abs=1.5)

@@ -17,6 +17,8 @@ from ivusflow.vessel.visits import baseline_of, visit_key
         ("2024-12-01", "2025-01-31"),
         ("week 52", "end of study"),
         ("T0", "T1"),
+        ("Visit 1 (Baseline)", "Visit 2 (Week 26)"),
+        ("V2 - week 26", "week 52 (V3)"),
         ("first", "second"),
         ("Baseline visit", "78w follow-up"),
     ],
@@ -33,4 +35,5 @@ def test_dates_order_what_names_cannot_and_the_alphabet_never_does():
 
 def test_two_spellings_are_one_visit():
     assert visit_key("Week 52") == visit_key("w52") != visit_key("week 5")
-    assert visit_key("Follow-Up") == visit_key("follow up")
+    assert visit_key("Follow-Up") == visit_key("FU") != visit_key("follow-up 2")
+    assert visit_key("BL") == visit_key("Visit 1 (baseline)")
