@@ -19,7 +19,8 @@ _MOST_LISTED = 10
 
 def say(text: object = "", *, error: bool = False) -> None:
     plain = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", str(text))
-    print(plain, file=sys.stderr if error else sys.stdout, flush=True)
+    stream = sys.stderr if error else sys.stdout
+    print(plain.encode(stream.encoding, "replace").decode(stream.encoding), file=stream, flush=True)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from ..vessel.volumes import runs
 from .voting import THINNEST_WALL_MM, Borders
 
 _REACH = 3  # beats on each side
-_CHANGE_MM = 0.07  # the least by which a border's shape is taken to change from one beat to the next
+_CHANGE_MM = np.array([[0.2], [0.12]])  # the least by which a lumen's and an EEM's shape change from beat to beat
 
 
 def steady(beats: Borders) -> Borders:

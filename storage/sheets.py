@@ -5,11 +5,13 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from unicodedata import normalize
 
 from python_calamine import CalamineError, CalamineWorkbook
 
 from ..vessel.errors import UsageError
 
+_KEYWORDS = ("vessel", "arm")
 _WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xls", ".ods"}
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt"} | _WORKBOOK_SUFFIXES
 
@@ -31,14 +33,16 @@ def _records(path: Path, names: list[str], rows: list[list[str]], at: int) -> It
     if twice := sorted({name for name in names if name and names.count(name) > 1}):
         raise UsageError(f"{path.name} has two columns named {twice[0]}.")
     for number, row in enumerate(rows[at + 1 :], at + 2):
-        cells = [" ".join(cell.split()) if "\n" in cell else cell.strip() for cell in row]
+        cells = [" ".join(cell.split()) if "\n" in cell else cell.strip("\0").strip() for cell in row]
         cells = [re.sub(r"^'(?=[-=+@])", "", cell) for cell in cells]  # as a spreadsheet is told that it is text
         if any(cells[len(names) :]):
             raise UsageError(
                 f"{path.name}, row {number}, has more cells than the header. Quote any value that holds a comma."
             )
-        if any(cells) and row != rows[at]:
-            yield number, dict.fromkeys(names, "") | dict(zip(names, cells, strict=False))
+        if any(cells) and row != rows[at] and cells[0].casefold().rstrip(":") not in ("total", "totals"):
+            record = dict.fromkeys(names, "") | dict(zip(names, cells, strict=False))
+            # `LAD.` must not become another vessel, nor `drug.` a third arm.
+            yield number, record | {k: normalize("NFKC", record[k]).rstrip(".") for k in _KEYWORDS if k in record}
 
 
 def _candidates(path: Path) -> Iterator[list[list[str]]]:

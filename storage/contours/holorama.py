@@ -56,11 +56,13 @@ def _through(xy: list[list[float]], frame: int) -> Points:
     if len(xy) != 2 or len(xy[0]) != len(xy[1]):
         raise UsageError(f"frame {frame + 1} has a contour whose x and y do not pair up")
     knots = np.array(xy, float).T
+    if not np.isfinite(knots).all():
+        raise UsageError(f"frame {frame + 1} has a point that is not a number")
     # The first knot may be repeated last, at times rounded to another pixel.
     if len(knots) > 3 and np.hypot(*(knots[0] - knots[-1])) < min(2, np.hypot(*np.diff(knots, axis=0).T).mean() / 4):
         knots = knots[:-1]
     knots = knots[(knots != np.roll(knots, 1, axis=0)).any(1)]
-    if len(knots) < 3 or not np.isfinite(knots).all():
+    if len(knots) < 3:
         raise UsageError(f"frame {frame + 1} has a contour of fewer than three points")
     closed = np.concatenate([knots, knots[:1]])
     along = np.append(0, np.cumsum(np.hypot(*np.diff(closed, axis=0).T)))

@@ -31,6 +31,7 @@ def manifest(folder, text):
     [
         "\ufeffpath;subject;visit;vessel;speed_mm_s\r\na.dcm;007;week 52;LAD;0,5\r\n;;;;\r\n",
         "Trial manifest\n\nPath, SUBJECT ,Visit,Vessel,Speed (mm/s),notes\n\na.dcm , 007,week 52,LAD,.5,late\n",
+        "path,subject,visit,vessel,speed_mm_s\na.dcm,007,week 52,LAD.,0.5\nTotal,,,,0.5\n",
         'vessel\tpath\tsubject\tvisit\tspeed_mm_s\nLAD\t"a.dcm"\t007\tweek 52\t5e-1',
     ],
 )
