@@ -32,7 +32,7 @@ def recordings(seed: int) -> Iterator[tuple[str, Pullback, np.ndarray]]:
 
 if __name__ == "__main__":
     hits, shuffled = defaultdict(list), []
-    for rhythm, pullback, frames in recordings(seed=2):
+    for rhythm, pullback, frames in recordings(seed=4):
         beats = stillest_frames(motion([frames]), FPS)
         # A beat that is missed counts against it, as does a frame picked in vain, but not at the very ends.
         picked_s = np.array([]) if beats is None else beats / FPS

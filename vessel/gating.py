@@ -8,8 +8,9 @@ import numpy as np
 SLOWEST_BPM, FASTEST_BPM = 35, 150
 _PERIODS_WITHOUT_FPS = (5, 100)
 _FEWEST_BEATS = 3
+_FAR_BETTER = 0.6
 _PHASES, _FINE_PHASES = 24, 96
-_RISE, _LEAD = 0.15, 5  # A rise is timed where it is clear, this share of the way up, and began so many phases before.
+_RISE, _LEAD = 0.15, 6  # A rise is timed where it is clear, this share of the way up, and began so many phases before.
 
 
 def motion(blocks: Iterable[np.ndarray]) -> np.ndarray:
@@ -39,8 +40,18 @@ def stillest_frames(moved: np.ndarray, fps: float | None) -> np.ndarray | None:
         return None
     signal = np.log(moved.clip(0) + 0.1 * np.median(moved) + 1e-6)
     period = _period(_standardise(signal, longest), shortest, longest)
+    beats, misfit = _beats(signal, period)
+    # An irregular rhythm blurs the spectrum, and several beats may then have been taken for one.
+    for shorter, its_misfit in (_beats(signal, period / k) for k in (2, 3) if period / k >= shortest):
+        if its_misfit < _FAR_BETTER * misfit:
+            beats, misfit = shorter, its_misfit
+    return beats
+
+
+def _beats(moved: np.ndarray, period: float) -> tuple[np.ndarray | None, float]:
+    """The run of beats of about this length that fits best, and by how much it fails to."""
     # A frame is still if it differs little from the frames on both sides.
-    signal = np.convolve(np.pad(_standardise(signal, period), 1, mode="edge"), [0.5, 0.5], "valid")
+    signal = np.convolve(np.pad(_standardise(moved, period), 1, mode="edge"), [0.5, 0.5], "valid")
     signal, lengths = _smooth(signal, period / 32), np.arange(max(int(0.5 * period), 2), int(1.8 * period) + 2)
     depth = -_smooth(signal, period / 16)
     beats = _follow(depth[:, None] - 20 * np.log(lengths / period) ** 2, lengths, period)
@@ -48,16 +59,19 @@ def stillest_frames(moved: np.ndarray, fps: float | None) -> np.ndarray | None:
     stiffness, expected, fits = 2.0, np.full(len(signal), period), np.empty(0)
     for _ in range(3):
         if len(beats) < _FEWEST_BEATS:
-            return None
+            return None, 1
         fits = _fits(signal, _from_end_of_rest(_mean_beat(signal, beats)), lengths)
         surprise = np.minimum(
             stiffness * np.log(lengths / expected[:, None]) ** 2, 0.25 + np.log(lengths / period) ** 2
         )
         beats = _follow((fits - 0.3) * lengths / period - surprise, lengths, period)
         stiffness, expected = _rhythm(beats, len(signal)) if len(beats) > 2 else (stiffness, expected)
-    if len(beats) < _FEWEST_BEATS:
-        return None
-    return beats if _is_heartbeat(fits[beats[1:], np.diff(beats) - lengths[0]], np.diff(beats), period) else None
+    gaps = np.diff(beats)
+    if len(beats) < _FEWEST_BEATS or not _is_heartbeat(own := fits[beats[1:], gaps - lengths[0]], gaps, period):
+        return None, 1
+    # A beat that the recording cuts short still fits fairly well, though its still moment lies outside.
+    cut = (gaps[[0, -1]] < 0.85 * np.median(gaps)) & (np.array([beats[0], len(signal) - beats[-1]]) < period / 4)
+    return beats[int(cut[0]) : len(beats) - int(cut[1])], float(1 - own.mean())
 
 
 def _is_heartbeat(fits: np.ndarray, lengths: np.ndarray, period: float) -> bool:
@@ -123,7 +137,7 @@ def _rhythm(beats: np.ndarray, count: int) -> tuple[float, np.ndarray]:
     lengths = np.diff(beats)
     usual = np.median(np.lib.stride_tricks.sliding_window_view(np.pad(lengths, 5, mode="reflect"), 11), axis=1)
     spread = 1.5 * np.median(np.abs(np.log(lengths / usual))) + 0.5 / np.median(lengths)
-    return float(0.03 / (spread**2 + 0.03**2)), np.interp(np.arange(count), beats[1:], usual)
+    return float(0.01 / (spread**2 + 0.03**2)), np.interp(np.arange(count), beats[1:], usual)
 
 
 def _follow(gain: np.ndarray, lengths: np.ndarray, period: float) -> np.ndarray:

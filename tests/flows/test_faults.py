@@ -188,12 +188,13 @@ def test_corrupt_dicom_never_stops_a_run_or_gives_an_unexplained_failure(tmp_pat
     assert all(row["reason"] and "unexpected" not in row["reason"] for row in table(study))
 
 
-def test_corrupt_manifests_and_contour_files_are_read_or_refused_in_words(study, inputs, tmp_path):
+def test_corrupt_manifests_and_contour_files_are_read_or_refused_in_words(study, tmp_path):
     rng, pullback, refused = np.random.default_rng(2), id_of(study, "first.dcm"), 0
     for form in ("echoplaque", "holorama", "nifti"):
         export(study, form, tmp_path / "out")
     manifest = tmp_path / "manifest.csv"
-    manifest.write_text(f"path,subject,visit,vessel,fps,gated\n{inputs / 'first.dcm'},007,baseline,LAD,12.0,no\n")
+    save_short(tmp_path / "a.dcm")
+    manifest.write_text("path,subject,visit,vessel,fps,gated\na.dcm,007,baseline,LAD,12.0,no\n")
     files = [manifest, *(next(tmp_path.glob(f"out/{pullback}*{end}")) for end in (".xml", ".json", "seg.nii.gz"))]
     whole = [path.read_bytes() for path in files]
     for number in range(200 if THOROUGH else 24):
