@@ -45,7 +45,7 @@ def _clip(size_px: int, fps: int, visit: int) -> tuple[list[bytes], float]:
 
 
 def simulated_file(path: Path, count: int, size_px: int, *, fps: int = 30, first: int = 0, visit: int = 0) -> Path:
-    """A colour JPEG DICOM file, unless it is there. A short clip repeats, which saves no later stage any work."""
+    """A colour JPEG DICOM file, unless it is there. To save simulating it all, a short clip repeats."""
     if not path.exists():
         jpegs, pixel_mm = _clip(size_px, fps, visit)
         path.parent.mkdir(parents=True, exist_ok=True)

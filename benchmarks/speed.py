@@ -94,7 +94,7 @@ def segmenter(work: Path) -> None:
 def alignment(work: Path) -> None:
     frames = stored_frames(work)
     centre_px, angles = np.full(2, (frames.shape[1] - 1) / 2), np.linspace(-20, 20, 81)
-    fives, searched = [frames[k : k + 5] for k in range(0, len(frames) - 5, 16)], []
+    fives, searched = [frames[k : k + 5] for k in range(0, len(frames) - 5, 13)], []
 
     def search() -> None:
         for a, b in (pair for five in fives for pair in pairwise(five)):

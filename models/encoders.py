@@ -4,15 +4,19 @@ Each takes five consecutive 8-bit frames and gives three channels for the middle
 """
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import pairwise
 
 import cv2
 import numpy as np
 
+from ..vessel.contours import directions
 from .recipe import Encoder
 
 _SHARPEN = np.array([[0, -1, 0], [-1, 5, -1], [0, -1, 0]], np.float32)
-_WIDEST_TURN_DEG, _TURN_STEP_DEG = 20, 0.5
-_RAYS, _RING_PX = round(360 / _TURN_STEP_DEG), 2
+_TURN_STEP_DEG = 0.5
+_STEPS = np.array(sorted(range(-40, 41), key=abs))  # in this order, so that a tie is no turn
+_RAYS, _RING_PX, _SHORTLIST = 256, 2, 5
 
 
 def key_frames(frame: int, count: int, *, gated: bool) -> list[int]:
@@ -39,17 +43,28 @@ def encode(encoders: Iterable[Encoder], frames: Sequence[np.ndarray], catheter_p
 def best_turns_deg(frames: Sequence[np.ndarray], centre_px: np.ndarray) -> list[float]:
     """How far to turn each frame, anticlockwise, for the least squared difference from the next (Eq. 2).
 
-    In polar form a turn is a shift, so one correlation by FFT tries all 81 angles at once.
+    In polar form a turn is a shift, so one correlation by FFT ranks all 81 angles at once. Its peak is flat, and
+    how the frame is sampled decides among the best few, so those are then tried as the paper tries them.
     """
     height, width = frames[0].shape
-    reach = float(min(*centre_px, width - 1 - centre_px[0], height - 1 - centre_px[1]))
-    rings = int(reach / _RING_PX)
-    polars = (cv2.warpPolar(f, (rings, _RAYS), centre_px.tolist(), reach, cv2.INTER_LINEAR) for f in frames)
-    spectra = np.stack([np.fft.rfft(cv2.transpose(polar).astype(np.float32)) for polar in polars])
-    cross = np.arange(rings, dtype=np.float32) @ (spectra[:-1] * spectra[1:].conj())  # a ring's weight is its area
-    steps = np.arange(-(most := round(_WIDEST_TURN_DEG / _TURN_STEP_DEG)), most + 1)
-    steps = steps[np.argsort(np.abs(steps), kind="stable")]  # so that a tie is no turn
-    return (steps[np.fft.irfft(cross)[:, steps].argmax(1)] * _TURN_STEP_DEG).tolist()
+    reach = min(*centre_px, width - 1 - centre_px[0], height - 1 - centre_px[1])
+    radii, x, y = _rings(*centre_px.tolist(), float(reach))
+    spectra = np.fft.rfft(np.stack([cv2.remap(frame, x, y, cv2.INTER_LINEAR) for frame in frames], dtype=np.float32))
+    cross = radii @ (spectra[:-1] * spectra[1:].conj())  # A ring's weight is its area.
+    likeness = np.fft.irfft(cross * (np.arange(cross.shape[1]) > 0), round(360 / _TURN_STEP_DEG))[:, _STEPS]
+    shortlists = _STEPS[np.argsort(-likeness, kind="stable")[:, :_SHORTLIST]] * _TURN_STEP_DEG
+    return [
+        min(angles, key=lambda angle, a=a, b=b: cv2.norm(turned(a, centre_px, angle), b, cv2.NORM_L2SQR))
+        for (a, b), angles in zip(pairwise(frames), shortlists.tolist(), strict=True)
+    ]
+
+
+@lru_cache(4)
+def _rings(x_px: float, y_px: float, reach_px: float) -> list[np.ndarray]:
+    """The radius of each ring, and the x and y of its samples."""
+    radii = np.arange(_RING_PX / 2, reach_px, _RING_PX)
+    x, y = directions(_RAYS).T[:, None] * radii[:, None]
+    return [each.astype(np.float32) for each in (radii, x + x_px, y + y_px)]
 
 
 def turned(frame: np.ndarray, centre_px: np.ndarray, degrees: float) -> np.ndarray:

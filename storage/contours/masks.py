@@ -1,6 +1,7 @@
 """Label masks, as a folder of pictures or as NIfTI: 0 outside, 1 wall, 2 lumen."""
 
-import gzip
+import io
+import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -57,10 +58,13 @@ def write_nifti(
     header.set_qform(affine, "aligned")
     header.set_sform(affine, "aligned")
     header.set_xyzt_units("mm" if spacing_mm[2] else "unknown")
-    with path.open("wb") as raw, gzip.GzipFile("", "wb", 1, raw, mtime=0) as file:
-        header.write_to(file)
-        for frame in frames:
-            file.write(frame.tobytes())
+    header.write_to(start := io.BytesIO())
+    # Speckle never repeats, so to look only for runs loses nothing and is twice as fast.
+    gzip = zlib.compressobj(1, wbits=31, strategy=zlib.Z_RLE)
+    with path.open("wb") as file:
+        file.write(gzip.compress(start.getvalue()))
+        file.writelines(gzip.compress(frame.tobytes()) for frame in frames)
+        file.write(gzip.flush())
 
 
 def _tracings(masks: Iterator[tuple[int, np.ndarray]]) -> dict[int, Tracing]:
