@@ -15,6 +15,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 from torch.utils.data import DataLoader
 
 from ..vessel.errors import UsageError
@@ -107,7 +108,7 @@ def _train(folder: Path, job: Job, ranks: Ranks) -> None:
         optimiser.step()
         step += 1
         # The model that is kept is a running average, whose borders swing less than any one step's.
-        torch._foreach_lerp_(kept, current, max(0.003, 8 / (step + 7)))
+        get_ema_multi_avg_fn(1 - max(0.003, 8 / (step + 7)))(kept, current, step)
         clock = torch.tensor([time.monotonic() - began], device=ranks.device)
         ranks.average([clock])  # so that all ranks stop at one step
         if (spent_s := clock.item()) - saved_s > _checkpoint_gap_s(saved_s) and ranks.own == 0:
