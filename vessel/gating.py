@@ -70,7 +70,7 @@ def _beats(moved: np.ndarray, period: float) -> tuple[np.ndarray | None, float]:
     if len(beats) < _FEWEST_BEATS or not _is_heartbeat(own := fits[beats[1:], gaps - lengths[0]], gaps, period):
         return None, 1
     # A beat that the recording cuts short still fits fairly well, though its still moment lies outside.
-    cut = (gaps[[0, -1]] < 0.85 * np.median(gaps)) & (np.array([beats[0], len(signal) - beats[-1]]) < period / 4)
+    cut = (gaps[[0, -1]] < 0.85 * np.median(gaps)) & (np.array([beats[0], len(signal) - beats[-1]]) < period / 10)
     return beats[int(cut[0]) : len(beats) - int(cut[1])], float(1 - own.mean())
 
 
