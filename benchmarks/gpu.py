@@ -5,6 +5,7 @@ mkdir /tmp/site && ln -s "$PWD" /tmp/site/ivusflow && PYTHONPATH=/tmp/site pytho
 
 import argparse
 import json
+import multiprocessing
 import shutil
 import tempfile
 import time
@@ -68,4 +69,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    multiprocessing.set_start_method("forkserver")  # as from Python 3.14; OpenCV's threads do not survive a fork
     main()

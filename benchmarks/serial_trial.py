@@ -1,11 +1,11 @@
 """Matching and endpoints on simulated pairs of visits, from DICOM to table.
 
-    python benchmarks/serial_trial.py WORK
+    python benchmarks/serial_trial.py WORK [--seed N] [--model MODEL]
 
-The DICOM files are kept in WORK, so only the first run has to simulate them.
+The DICOM files are kept in WORK, so only a seed's first run has to simulate them.
 """
 
-import sys
+import argparse
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +13,7 @@ import common
 import numpy as np
 
 from ivusflow import flows
+from ivusflow.models.card import fingerprint
 from ivusflow.models.simulator.anatomy import Artery
 from ivusflow.models.simulator.console import Console
 from ivusflow.models.simulator.pullback import Protocol, Pullback
@@ -20,6 +21,7 @@ from ivusflow.storage.study_folder import Study
 from ivusflow.storage.tables import write_table
 from ivusflow.study.cases import cases_of
 from ivusflow.study.demo import write_simulated
+from ivusflow.study.model_store import find_model
 from ivusflow.study.serial import serials_of
 from ivusflow.vessel.matching import RAYS, Surroundings, match_visits
 
@@ -45,8 +47,8 @@ class Subject:
         return pav(self.later.protocol.burden_change) - pav(0)
 
 
-def subject(kind: str, number: int) -> Subject:
-    rng = np.random.default_rng([len(kind), number, 6])
+def subject(kind: str, number: int, seed: int) -> Subject:
+    rng = np.random.default_rng([len(kind), number, seed])
     size = {"radius_mm": rng.uniform(1.6, 2.5), "burden": rng.uniform(0.3, 0.6), "lesions": 0.6}
     console, artery = Console.random(rng, size_px=256), Artery(rng, 35, **size)
     other = Artery(rng, 35, **size) if kind == "unrelated" else artery
@@ -60,9 +62,9 @@ def subject(kind: str, number: int) -> Subject:
     return Subject(f"{kind}-{number:02}", visit(artery), visit(other, stretch=stretch, burden_change=change))
 
 
-def simulate(folder: Path) -> dict[str, Subject]:
+def simulate(folder: Path, seed: int) -> dict[str, Subject]:
     counts = {"pair": PAIRS, "stretch": STRETCH_ONLY, "unrelated": UNRELATED}
-    subjects, rows = [subject(kind, k) for kind, count in counts.items() for k in range(count)], []
+    subjects, rows = [subject(kind, k, seed) for kind, count in counts.items() for k in range(count)], []
     folder.mkdir(parents=True, exist_ok=True)
     for each in subjects:
         for visit, pullback in (("baseline", each.baseline), ("follow-up", each.later)):
@@ -103,8 +105,14 @@ def time_matching() -> None:
 
 
 if __name__ == "__main__":
-    work = Path(sys.argv[1])
-    simulated = simulate(work / "dicom")
-    flows.run(work / "dicom" / "manifest.csv", work / "study")
-    report(work / "study", simulated)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--seed", type=int, default=6)
+    parser.add_argument("--model", default="starter")
+    arguments = parser.parse_args()
+    dicom = arguments.work / f"dicom-{arguments.seed}"
+    simulated = simulate(dicom, arguments.seed)
+    root = arguments.work / f"study-{arguments.seed}-{fingerprint(find_model(arguments.model))}"
+    flows.run(dicom / "manifest.csv", root, model=arguments.model)
+    report(root, simulated)
     time_matching()

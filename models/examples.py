@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
+import cv2
 import numpy as np
 
 from ..vessel.findings import Finding
@@ -44,9 +46,9 @@ def example_of(pullback: Pullback) -> Example:
 
 
 def random_protocol(rng: np.random.Generator) -> Protocol:
-    """Most examples lack neighbours, as gated input does."""
+    """Half of the examples lack neighbours, as gated input does."""
     return Protocol(
-        frames=1 if rng.random() < 0.65 else 5,
+        frames=1 if rng.random() < 0.5 else 5,
         fps=float(rng.choice([12, 16, 30, 30, 60])),
         speed_mm_s=rng.choice([0.5, 1.0]),
         heart_rate_bpm=rng.uniform(45, 110),
@@ -61,7 +63,22 @@ def simulated_examples(seed: int, *, vessels_only: bool = False) -> Iterator[Exa
         protocol = replace(random_protocol(rng), in_guide=odd < 0.025, in_aorta=0.025 <= odd < 0.035)
         artery = Artery(rng, 1, uneven=max(rng.uniform(-0.4, 1), 0))
         example = example_of(Pullback(rng, artery, Console.random(rng), protocol))
+        if rng.random() < 0.3:
+            example = replace(example, frames=_filtered(example.frames, rng))
         yield _unknown(example, rng) if 0.035 <= odd < 0.055 else example
+
+
+def _filtered(frames: list[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:
+    """Consoles smooth, sharpen or despeckle a finished picture, or let the one before linger in it."""
+    kind, amount, blur_px = rng.integers(3), rng.uniform(-1.5, 1), rng.uniform(0.7, 2)
+    match kind:
+        case 0:
+            return [cv2.addWeighted(f, 1 - amount, cv2.GaussianBlur(f, (0, 0), blur_px), amount, 0) for f in frames]
+        case 1:
+            return [cv2.medianBlur(frame, 3 if amount < 0 else 5) for frame in frames]
+        case _:
+            lag = rng.uniform(0.1, 0.4)
+            return list(accumulate(frames, lambda before, frame: cv2.addWeighted(before, lag, frame, 1 - lag, 0)))
 
 
 def _unknown(example: Example, rng: np.random.Generator) -> Example:

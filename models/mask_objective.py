@@ -27,7 +27,7 @@ class MaskObjective(nn.Module):
         """Eq. 14 for each network, and Eq. 12 for its discriminator. Each learns from its own term alone."""
         recipe, losses = self.recipe, []
         for name, network in self.networks.items():
-            image, target = network_input(recipe, name, images), to_target(recipe, name, covers)
+            image, target = network_input(recipe, name, images), to_target(recipe, name, covers / 255)
             output = network(image).float()
             loss = LOSSES[recipe.loss](output, target)
             if name in self.critics:
@@ -70,7 +70,7 @@ def sample(recipe: Recipe, prepared: tuple[np.ndarray, np.ndarray], rng: np.rand
         image, cover = (cv2.remap(part, x, y, cv2.INTER_LINEAR) for part in (image, cover))
         noise = rng.standard_normal((*image.shape[:2], 1), np.float32) * rng.uniform(0, 6)
         image = (image * np.float32(rng.uniform(0.8, 1.2)) + noise).clip(0, 255).astype(np.uint8)
-    return [image, cover.transpose(2, 0, 1) / np.float32(255)]
+    return [image, cover.transpose(2, 0, 1)]
 
 
 def _warp(size_px: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """Running the `polar` network on four views of each frame."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -28,18 +28,21 @@ class PolarPredictor:
         return (self.block_views(block, catheter_mm, pixel_mm) for block in blocks)
 
     def block_views(self, block: np.ndarray, catheter_mm: np.ndarray, pixel_mm: np.ndarray) -> Borders:
-        parts = (
-            [block] if self.in_batches.device.type == "cuda" else np.array_split(block, -(-len(block) // _CPU_FRAMES))
-        )
-        return Borders.join(on_own_cores(lambda part: self._views(part, catheter_mm, pixel_mm), parts))
+        """A CPU's cores each take a few frames all the way. A GPU takes them all, and the cores only resample."""
+        if self.in_batches.device.type == "cuda":
+            return self._views(block, catheter_mm, pixel_mm, on_own_cores)
+        parts = np.array_split(block, -(-len(block) // _CPU_FRAMES))
+        return Borders.join(on_own_cores(lambda part: self._views(part, catheter_mm, pixel_mm, map), parts))
 
-    def _views(self, block: np.ndarray, catheter_mm: np.ndarray, pixel_mm: np.ndarray) -> Borders:
+    def _views(self, block: np.ndarray, catheter_mm: np.ndarray, pixel_mm: np.ndarray, mapped: Callable) -> Borders:
         """About the catheter and then about the lumen found there, each as it is and mirrored."""
         found, centres = [], np.tile(catheter_mm, (len(block), 1))
         for _ in range(2):
-            polar = np.stack([self.grid.resample(f, c, pixel_mm) for f, c in zip(block, centres, strict=True)])
-            for view in (PolarView(centres[:, None]), PolarView(centres[:, None], mirrored=True)):
-                radii, spreads, findings = self.in_batches(view.orient(polar, axis=1))
+            pairs = list(zip(block, centres, strict=True))
+            polar = np.stack([*mapped(lambda pair: self.grid.resample(pair[0], pair[1], pixel_mm), pairs)])
+            views = PolarView(centres[:, None]), PolarView(centres[:, None], mirrored=True)
+            both = self.in_batches(np.concatenate([view.orient(polar, axis=1) for view in views]))
+            for view, radii, spreads, findings in zip(views, *(np.split(part, 2) for part in both), strict=True):
                 radii[:, 1] = np.maximum(radii[:, 1], radii[:, 0] + THINNEST_WALL_MM)
                 nearest = np.arange(POINTS) * radii.shape[-1] // POINTS
                 by_point = (view.orient(by_ray)[..., nearest] for by_ray in (spreads, findings))

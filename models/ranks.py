@@ -25,6 +25,12 @@ class Ranks:
             for tensor, mean in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
                 tensor.copy_(mean.view(tensor.shape))
 
+    def mean(self, number: float) -> float:
+        if self.count == 1:  # Reading a number back makes a GPU finish its queue.
+            return number
+        self.average([tensor := torch.tensor([number], device=self.device)])
+        return tensor.item()
+
     def share_normalisation(self, module: nn.Module) -> None:
         if self.count > 1:
             for layer in module.modules():

@@ -29,6 +29,7 @@ class Recipe:
     steps: int = 14_000  # training ends after these, or after `epochs` if that is not 0
     epochs: int = 0
     simulated_share: float = 0.5  # of each batch, when there are labelled frames
+    reuse: int = 8  # how often a simulated example is shown, on average
 
     # The polar network alone
     angles: int = 128
@@ -56,10 +57,11 @@ class Recipe:
             if not _fits(getattr(self, name), kind):
                 allowed = ", ".join(get_args(kind)) if get_origin(kind) is Literal else f"a {kind.__name__}"
                 raise UsageError(f"The recipe's {name} is {getattr(self, name)!r}. It takes {allowed}.")
-        sizes = (self.depth_mm, self.batch, self.batch_a_pass, self.learning_rate, self.steps, self.width)
+        sizes = (self.depth_mm, self.batch, self.batch_a_pass, self.learning_rate, self.steps, self.reuse)
+        shapes = (self.width, self.angles, self.radii)
         views = 10 if self.ten_views else 1
         faults = {
-            "sizes, steps and the learning rate must be above 0": min(*sizes, self.angles, self.radii) <= 0,
+            "sizes, steps, reuse and the learning rate must be above 0": min(*sizes, *shapes) <= 0,
             "size_px must be a multiple of 16, from 32": self.size_px % 16 or self.size_px < 32,
             "angles must be 64, 128 or 256": self.angles not in (64, 128, 256),
             "radii must be a multiple of 16": self.radii % 16,

@@ -21,10 +21,10 @@ def choose_region(mask: np.ndarray, before_px: np.ndarray | None) -> np.ndarray 
 
 def trace(cover: np.ndarray, region: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where `cover` last falls through a half on each ray from the region's middle, and how softly, in pixels."""
-    rows, columns = np.nonzero(region)
-    centre = np.array([columns.mean(), rows.mean()])
-    own = cover * cv2.dilate(region.astype(np.uint8), np.ones((5, 5), np.uint8))
-    distance = np.arange(0, np.hypot(columns - centre[0], rows - centre[1]).max() + 5, _STEP_PX)
+    moments, (*_, width, height) = cv2.moments(mask := region.view(np.uint8)), cv2.boundingRect(mask)
+    centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"]
+    own = cover * cv2.dilate(mask, np.ones((5, 5), np.uint8))
+    distance = np.arange(0, np.hypot(width, height) + 5, _STEP_PX)
     x, y = (centre[:, None, None] + directions(POINTS).T[..., None] * distance).astype(np.float32)
     along = cv2.remap(own, x, y, cv2.INTER_LINEAR)
     along[:, 0], along[:, -1] = 1, 0

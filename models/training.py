@@ -16,11 +16,10 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
-from torch.utils.data import DataLoader
 
 from ..vessel.errors import UsageError
 from . import networks
-from .batches import Batches
+from .batches import batches
 from .card import WEIGHTS
 from .checkpoints import load_checkpoint, save_checkpoint, save_tensors
 from .devices import choose_device, mixed_precision, place
@@ -54,7 +53,7 @@ def find_gradients(objective: nn.Module, batch: list[Tensor], a_pass: int, ranks
     total = torch.zeros((), device=ranks.device)
     for parts in zip(*(part.split(a_pass) for part in batch), strict=True):
         with mixed_precision(ranks.device):
-            loss = objective(*(part.to(ranks.device, non_blocking=True) for part in parts))
+            loss = objective(*parts)
         loss = loss * len(parts[0]) / len(batch[0])
         loss.backward()
         total += loss.detach()
@@ -89,29 +88,24 @@ def _train(folder: Path, job: Job, ranks: Ranks) -> None:
 
     steps = math.ceil(recipe.epochs * len(labelled) / recipe.batch) or recipe.steps
     gpu = ranks.device.type == "cuda"
-    batches = DataLoader(
-        Batches(recipe, labelled, [job.seed, step], ranks.own, ranks.count),
-        batch_size=None,
-        num_workers=min((os.cpu_count() or 1) // ranks.count, 12) if gpu else 0,
-        pin_memory=gpu,
-    )
+    workers = min((os.cpu_count() or 1) // ranks.count - 1, 24) if gpu else 0
+    seed = [job.seed, step, ranks.own]
+    torch.manual_seed(hash(tuple(seed)))
     kept, current = ([v for v in each.state_dict().values() if v.is_floating_point()] for each in (average, nets))
+    stream = batches(recipe, labelled, seed, recipe.batch // ranks.count, ranks.device, max(workers, 0))
+    batch, a_pass = next(stream), _samples_a_pass(recipe, ranks)
     began, saved_s, losses = time.monotonic() - spent_s, spent_s, []
-    for batch in batches:
-        done = spent_s / 60 / job.minutes if job.minutes else step / steps
-        if done >= 1:
-            break
+    while (done := spent_s / 60 / job.minutes if job.minutes else step / steps) < 1:
         optimiser.param_groups[0]["lr"] = learning_rate(recipe, step, done)
-        losses.append(find_gradients(objective, batch, recipe.batch_a_pass, ranks))
+        losses.append(find_gradients(objective, batch, a_pass, ranks))
         if recipe.polar:
             nn.utils.clip_grad_norm_(objective.parameters(), 5)
         optimiser.step()
-        step += 1
+        step, batch = step + 1, next(stream)
         # The model that is kept is a running average, whose borders swing less than any one step's.
         get_ema_multi_avg_fn(1 - max(0.003, 8 / (step + 7)))(kept, current, step)
-        clock = torch.tensor([time.monotonic() - began], device=ranks.device)
-        ranks.average([clock])  # so that all ranks stop at one step
-        if (spent_s := clock.item()) - saved_s > _checkpoint_gap_s(saved_s) and ranks.own == 0:
+        spent_s = ranks.mean(time.monotonic() - began)  # so that all ranks stop at one step
+        if spent_s - saved_s > _checkpoint_gap_s(saved_s) and ranks.own == 0:
             log.info("step %d, %.0f%% done, loss %.3f", step, 100 * done, _finite(torch.stack(losses).mean()))
             save_checkpoint(folder / CHECKPOINT, step, spent_s, state, optimiser)
             saved_s, losses = spent_s, []
@@ -119,6 +113,12 @@ def _train(folder: Path, job: Job, ranks: Ranks) -> None:
         halved = {k: _finite(v.half()) if v.is_floating_point() else v for k, v in average.state_dict().items()}
         save_tensors(halved, folder / WEIGHTS)
         (folder / DONE).write_text(json.dumps({"examples_seen": step * recipe.batch}), encoding="utf-8")
+
+
+def _samples_a_pass(recipe: Recipe, ranks: Ranks) -> int:
+    """A GPU idles on small parts of a batch, so it takes the recipe's number for each 10 GB that it has."""
+    memory = torch.cuda.mem_get_info(ranks.device)[1] if ranks.device.type == "cuda" else 0
+    return recipe.batch_a_pass * max(int(ranks.mean(memory / 1e10)), 1)
 
 
 def _checkpoint_gap_s(spent_s: float) -> float:

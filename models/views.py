@@ -7,8 +7,9 @@ transposed. A quarter turn gives the polar network's same answer, turned, so onl
 from dataclasses import dataclass
 
 import numpy as np
+from torch import Tensor
 
-from ..vessel.contours import POINTS, densify, from_radii, to_radii
+from ..vessel.contours import POINTS, densify, from_radii
 
 
 @dataclass(frozen=True)
@@ -20,10 +21,6 @@ class PolarView:
         """Take values along the frame's rays to the view's, or back."""
         return np.roll(np.flip(by_ray, axis), 1, axis) if self.mirrored else by_ray
 
-    def radii(self, contour_mm: np.ndarray, rays: int) -> np.ndarray:
-        """A contour of the frame as the view sees it."""
-        return self.orient(to_radii(contour_mm, self.centre_mm, rays))
-
     def contours(self, radii_mm: np.ndarray) -> np.ndarray:
         """The view's (..., rays) radii as contours of the frame."""
         return from_radii(densify(self.orient(radii_mm), POINTS), self.centre_mm)
@@ -31,16 +28,16 @@ class PolarView:
 
 @dataclass(frozen=True)
 class Turn:
-    """One of the ways to lay a square picture down. Its first two axes are y and x."""
+    """One of the ways to lay a square picture down. Its axes are batch, y, x and any others."""
 
     quarters: int = 0
     transposed: bool = False
 
-    def apply(self, image: np.ndarray) -> np.ndarray:
-        return image.swapaxes(0, 1) if self.transposed else np.rot90(image, self.quarters)
+    def apply(self, images: Tensor) -> Tensor:
+        return images.swapaxes(1, 2) if self.transposed else images.rot90(self.quarters, (1, 2))
 
-    def undo(self, image: np.ndarray) -> np.ndarray:
-        return image.swapaxes(0, 1) if self.transposed else np.rot90(image, -self.quarters)
+    def undo(self, images: Tensor) -> Tensor:
+        return images.swapaxes(1, 2) if self.transposed else images.rot90(-self.quarters, (1, 2))
 
 
 TURNS = (Turn(0), Turn(1), Turn(2), Turn(3), Turn(transposed=True))

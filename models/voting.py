@@ -8,6 +8,7 @@ import numpy as np
 from ..vessel.contours import POINTS, along_rays, centroid, from_radii, to_radii
 
 THINNEST_WALL_MM = 0.02
+_FRAMES = 16  # at a time, to stay in the caches
 
 
 @dataclass(frozen=True)
@@ -39,21 +40,17 @@ def vote(views: Borders, votes: Sequence[int] = ()) -> Borders:
     A tie is split down the middle. Any other threshold turns noise in the views into bias in the areas.
     With `votes`, keep what that many views enclose, for the lumen and for the EEM (Eq. 16).
     """
-    frames = (_vote_on_frame(views[k], votes) for k in range(len(views.contours_mm)))
-    return Borders(*map(np.stack, zip(*frames, strict=True)))
+    starts = range(0, len(views.contours_mm), _FRAMES)
+    return Borders.join(_vote(views[k : k + _FRAMES], votes) for k in starts)
 
 
-def _vote_on_frame(views: Borders, votes: Sequence[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    contours, spreads, findings = (part.astype(float) for part in vars(views).values())
-    centre = np.median(centroid(contours[:, 0]), axis=0)
-    radii = np.array([[to_radii(border, centre, POINTS) for border in view] for view in contours])
-    lumen, eem = np.sort(radii, axis=0)[-np.array(votes), [0, 1]] if votes else np.median(radii, axis=0)
-    lumen = np.maximum(lumen, THINNEST_WALL_MM)
-    fused = np.stack([lumen, np.maximum(eem, lumen + THINNEST_WALL_MM)])
-
-    def mean_by_ray(values: np.ndarray, border: int) -> np.ndarray:
-        pairs = zip(values, contours[:, border], strict=True)
-        return np.mean([along_rays(value, contour, centre, POINTS) for value, contour in pairs], axis=0)
-
-    within = np.stack([mean_by_ray(spreads[:, border] ** 2, border) for border in range(2)])
-    return from_radii(fused, centre), np.sqrt(within + radii.var(axis=0)), mean_by_ray(findings, 1)
+def _vote(views: Borders, votes: Sequence[int]) -> Borders:
+    contours, spreads = views.contours_mm.astype(float), views.spread_mm.astype(float)
+    centre = np.median(centroid(contours[:, :, 0]), axis=1, keepdims=True)
+    radii = to_radii(contours, centre[:, None], POINTS)
+    fused = np.sort(radii, axis=1)[:, -np.array(votes), [0, 1]] if votes else np.median(radii, axis=1)
+    fused[:, 0] = np.maximum(fused[:, 0], THINNEST_WALL_MM)
+    fused[:, 1] = np.maximum(fused[:, 1], fused[:, 0] + THINNEST_WALL_MM)
+    within = along_rays(spreads[..., None, :] ** 2, contours, centre[:, None], POINTS).mean((1, 3))
+    chances = along_rays(views.findings, contours[:, :, 1], centre, POINTS).mean(1, float)
+    return Borders(from_radii(fused, centre), np.sqrt(within + radii.var(axis=1)), chances)

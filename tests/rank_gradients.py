@@ -6,7 +6,7 @@ import torch
 from safetensors.torch import save_file
 
 from ivusflow.models import networks, training
-from ivusflow.models.batches import Batches
+from ivusflow.models.batches import batches
 from ivusflow.models.ranks import join_ranks
 from ivusflow.models.recipe import RECIPES
 
@@ -16,7 +16,8 @@ def save_gradients(path):
     torch.manual_seed(0)
     with join_ranks(torch.device("cpu")) as ranks:
         objective = training.objective_for(recipe, networks.build(recipe), ranks)
-        training.find_gradients(objective, next(iter(Batches(recipe, [], [0], ranks.own, ranks.count))), 4, ranks)
+        whole = next(batches(recipe.changed({"reuse": 1}), [], [0], recipe.batch, ranks.device))
+        training.find_gradients(objective, [part[ranks.own :: ranks.count] for part in whole], 4, ranks)
         if ranks.own == 0:
             save_file({name: each.grad.contiguous() for name, each in objective.named_parameters()}, path)
 

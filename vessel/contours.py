@@ -38,18 +38,26 @@ def from_radii(radii: np.ndarray, centre: np.ndarray) -> np.ndarray:
     return centre[..., None, :] + radii[..., None] * directions(radii.shape[-1])
 
 
+def _bearings(offset: np.ndarray, rays: int) -> np.ndarray:
+    """The direction of each (x, y) offset, counted in rays."""
+    return np.arctan2(offset[..., 1], offset[..., 0]) * (rays / (2 * np.pi))
+
+
 def to_radii(contour: np.ndarray, centre: np.ndarray, rays: int) -> np.ndarray:
-    """How far from `centre` each ray last leaves the contour; 0 for a ray that misses it."""
-    start = contour - centre
-    end = np.roll(start, -1, axis=0)
-    along = directions(rays)
-    side = along @ np.stack([start[:, 1], -start[:, 0]]) > 0
-    ray, edge = np.nonzero(side != np.roll(side, -1, axis=1))
-    slant = _cross(along[ray], (end - start)[edge])
+    """How far from (..., 2) `centre` each ray last leaves each (..., points, 2) contour; 0 for a ray that misses."""
+    start = contour - centre[..., None, :]
+    end, bearing = np.roll(start, -1, axis=-2), _bearings(start, rays)
+    following = np.roll(bearing, -1, axis=-1)
+    first, last = np.ceil(bearing), np.ceil(following) - rays * np.round((following - bearing) / rays)
+    crossed = np.abs(last - first).astype(int).ravel()
+    edge = np.repeat(np.arange(crossed.size), crossed)
+    ray = (np.minimum(first, last).astype(int).ravel() + crossed - crossed.cumsum())[edge] + np.arange(edge.size)
+    ray %= rays
+    slant = _cross(directions(rays).take(ray, 0), (end - start).reshape(-1, 2).take(edge, 0))
     # An edge that lies along its ray gives nothing here; its neighbours give the distance.
-    distance = _cross(start, end)[edge] / np.where(np.abs(slant) > 1e-12, slant, np.inf)
-    radii = np.zeros(rays)
-    np.maximum.at(radii, ray, distance)
+    distance = _cross(start, end).ravel()[edge] / np.where(np.abs(slant) > 1e-12, slant, np.inf)
+    radii = np.zeros((*start.shape[:-2], rays))
+    np.maximum.at(radii.ravel(), edge // start.shape[-2] * rays + ray, distance)
     return radii
 
 
@@ -83,9 +91,16 @@ def label_mask(lumen: np.ndarray | None, eem: np.ndarray | None, shape: tuple[in
 
 
 def along_rays(values: np.ndarray, contour: np.ndarray, centre: np.ndarray, rays: int) -> np.ndarray:
-    """Take (..., points) values that belong to a contour's points to the rays that pass closest."""
-    offset = contour - centre
-    return values[..., (directions(rays) @ (offset.T / (np.hypot(*offset.T) + 1e-9))).argmax(1)]
+    """Take (..., kinds, points) values of (..., points, 2) contours' points to the rays that pass closest."""
+    bearing = _bearings(contour - centre[..., None, :], rays) % rays
+    order = bearing.argsort()
+    # In order of bearing, and on round at both ends, each point has the rays up to halfway to the next.
+    ring = np.concatenate([order[..., -1:], order, order[..., :1]], axis=-1)
+    bearing = np.take_along_axis(bearing, ring, axis=-1)
+    bearing[..., [0, -1]] += (-rays, rays)
+    limits = np.ceil((bearing[..., :-1] + bearing[..., 1:]) / 2).clip(0, rays).astype(int)
+    nearest = np.repeat(ring, np.diff(limits, prepend=0, append=rays).ravel())
+    return np.take_along_axis(values, nearest.reshape(*ring.shape[:-1], 1, rays), axis=-1)
 
 
 def evenly_spaced(contour: np.ndarray, count: int) -> np.ndarray:

@@ -116,20 +116,21 @@ class _Context(nn.Module):
 
     offsets: Tensor
 
-    def __init__(self, inputs: int, width: int, angles: int, radii: int, heads: int = 4) -> None:
+    def __init__(self, inputs: int, width: int, angles: int, radii: int, heads: int = 4, layers: int = 2) -> None:
         super().__init__()
         self.heads = heads
         self.project = nn.Linear(inputs, width)
         self.radius = nn.Parameter(torch.randn(radii, width) * 0.3)
         # Attention knows how far apart two places are in angle, and never where they are.
-        self.bias = nn.Parameter(torch.zeros(2, heads, angles))
+        self.bias = nn.Parameter(torch.zeros(layers, heads, angles))
         angle = torch.arange(angles).repeat_interleave(radii)
         self.register_buffer("offsets", (angle[:, None] - angle) % angles, persistent=False)
-        self.qkv = nn.ModuleList(nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width)) for _ in "12")
-        self.mix = nn.ModuleList(nn.Linear(width, width) for _ in "12")
+        each = range(layers)
+        self.qkv = nn.ModuleList(nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width)) for _ in each)
+        self.mix = nn.ModuleList(nn.Linear(width, width) for _ in each)
         self.mlp = nn.ModuleList(
             nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width))
-            for _ in "12"
+            for _ in each
         )
 
     def forward(self, x: Tensor) -> Tensor:

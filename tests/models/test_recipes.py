@@ -11,17 +11,20 @@ import pytest
 import rank_gradients
 import timm
 import torch
+from helpers import ellipse
 from safetensors.torch import load_file
 from torch.utils.flop_counter import FlopCounterMode
 
-from ivusflow.models import networks, training
+from ivusflow.models import mask_predictor, networks, training
 from ivusflow.models.card import SCREEN, STARTER, WEIGHTS, Card
 from ivusflow.models.examples import Example, simulated_examples
 from ivusflow.models.hard_set import KINDS, hard_examples
 from ivusflow.models.job import CHECKPOINT, Job
+from ivusflow.models.predictor import load_predictor
 from ivusflow.models.recipe import RECIPES, load_recipe
 from ivusflow.models.scoring import predict, score
-from ivusflow.vessel.contours import area
+from ivusflow.models.voting import Borders
+from ivusflow.vessel.contours import area, fill
 from ivusflow.vessel.errors import UsageError
 
 SMALL = {
@@ -61,6 +64,20 @@ def test_every_recipe_trains_saves_loads_and_runs(name, changes, tmp_path):
     assert np.mean(moved) > 0.9
     for _, found in predict(model, islice(simulated_examples(0, vessels_only=True), 2)):
         assert found.contours_mm.shape == (2, 128, 2) and 0 < area(found.contours_mm[0]) < area(found.contours_mm[1])
+
+
+def test_frames_taken_together_as_on_a_gpu_get_the_borders_that_they_get_one_by_one(tmp_path, monkeypatch):
+    model, rng = trained(RECIPES["post-ivus"].changed(SMALL), tmp_path), np.random.default_rng(0)
+    block = np.zeros((5, 200, 200, 6), np.uint8)
+    for frame in block:
+        frame[fill(ellipse(*rng.uniform(30, 60, 2), rng.uniform(80, 120, 2)), (200, 200))] = 255
+    predictor, found = load_predictor(model, torch.device("cpu")), []
+    predictor.networks = {"lumen": lambda image: image[:, :1], "eem": lambda image: image[:, :1]}
+    for frames in (1, 3):
+        monkeypatch.setitem(mask_predictor._FRAMES, "cpu", frames)
+        found.append(Borders.join(predictor.views([block], np.full(2, 5.0), np.full(2, 0.05))).contours_mm)
+    assert found[0] == pytest.approx(found[1], abs=1e-6)
+    assert area(found[1][:, :, 1]).T / (0.05**2 * (block[..., 0] > 0).sum((1, 2))) == pytest.approx(1, abs=0.08)
 
 
 def test_the_full_size_post_ivus_takes_a_step_and_segments_real_frames(real_data, tmp_path):

@@ -13,7 +13,7 @@ from ivusflow.models.steadying import steady
 from ivusflow.models.views import TURNS, PolarView
 from ivusflow.models.voting import Borders, vote
 from ivusflow.vessel.agreement import compare_contours
-from ivusflow.vessel.contours import area, fill, from_radii
+from ivusflow.vessel.contours import area, fill, from_radii, to_radii
 from ivusflow.vessel.grids import PolarGrid, SquareGrid
 
 PIXEL_MM = np.array([0.02, 0.02])
@@ -33,14 +33,14 @@ def test_a_border_comes_back_from_a_polar_view_within_a_tenth_of_a_pixel(centre,
     grid, view = PolarGrid(128, 112, 5.6), PolarView(centre, mirrored)
     seen = view.orient(grid.resample(soft_picture(), centre, PIXEL_MM), axis=0)[::2]
     read = [np.interp(-0.5, -ray, (np.arange(112) + 0.5) * grid.step_mm) for ray in seen]
-    for radii in (np.array(read), view.radii(BORDER_MM, 64)):
+    for radii in (np.array(read), view.orient(to_radii(BORDER_MM, centre, 64))):
         assert compare_contours(view.contours(radii), BORDER_MM).hausdorff_mm < 0.1 * 0.02
 
 
 @given(offsets, st.sampled_from(TURNS), st.sampled_from([96, 384, 480]))
 def test_a_border_comes_back_from_a_square_view_within_a_tenth_of_a_pixel(centre, turn, size):
     grid = SquareGrid(size, 5.328)
-    cover = turn.undo(turn.apply(grid.resample(soft_picture(), centre, PIXEL_MM)))
+    cover = turn.undo(turn.apply(torch.from_numpy(grid.resample(soft_picture(), centre, PIXEL_MM))[None]))[0].numpy()
     found = grid.to_mm(trace(cover, cover > 0.5)[0], centre)
     assert compare_contours(found, BORDER_MM).hausdorff_mm < 0.1 * grid.step_mm
 

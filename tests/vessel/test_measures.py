@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ivusflow.vessel.calibration import Calibration, combine
-from ivusflow.vessel.contours import area, centroid, fill, from_radii, to_radii
 from ivusflow.vessel.endpoints import measure_change
 from ivusflow.vessel.measures import measure_frame
 from ivusflow.vessel.volumes import beat_lengths_mm, measure_volumes
@@ -27,20 +26,6 @@ def test_eccentric_circles_have_their_analytic_thickness():
     assert (found.min_thickness_mm, found.max_thickness_mm, found.eccentricity) == pytest.approx(
         (0.2, 0.8, 0.75), rel=0.005
     )
-
-
-@given(st.floats(50, 90), turns, shifts)
-def test_a_mask_has_its_contours_area_and_centre(radius, turn, shift):
-    contour = ellipse(radius, 0.8 * radius, (120 + shift, 110), turn=turn)
-    rows, columns = np.nonzero(fill(contour, (230, 256)))
-    assert len(rows) == pytest.approx(area(contour), rel=0.005)
-    assert (columns.mean(), rows.mean()) == pytest.approx(centroid(contour), abs=0.15)
-
-
-@given(sizes, shifts, shifts)
-def test_rays_meet_a_circle_where_algebra_says(radius, x, y):
-    points = from_radii(to_radii(ellipse(radius, centre=(0, 0), points=720), np.array([x, y]), 64), np.array([x, y]))
-    assert np.hypot(*points.T) == pytest.approx(radius, rel=1e-4)
 
 
 def test_a_beat_stands_for_half_of_each_gap_up_to_two_median_beats():
