@@ -16,8 +16,6 @@ lazy from ..storage.study_folder import Study
 lazy from ..tasks.training import Request, compare_on_held_out
 lazy from .training_flow import requested, training_flow
 
-_TUNING_RATE, _TUNING_STEPS = 2e-4, 2000
-
 
 def train(
     studies: list[Path | str] | Path | str,
@@ -39,10 +37,7 @@ def train(
         raise UsageError("--minutes must be above 0.")
     chosen = load_recipe(recipe or "polar")
     if parent and not recipe:
-        own = Card.read(parent).recipe
-        chosen = own.changed(
-            {"learning_rate": min(own.learning_rate, _TUNING_RATE), "steps": _TUNING_STEPS, "epochs": 0}
-        )
+        chosen = Card.read(parent).recipe.for_tuning()
     start_server()
     options = None
     if slurm or sbatch:

@@ -82,6 +82,13 @@ class Recipe:
             raise UsageError(f"A recipe has no field named {', '.join(sorted(unknown))}.")
         return replace(self, **{k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()})
 
+    def for_tuning(self) -> "Recipe":
+        """Short and gentle, and for `polar` in batches that suit a CPU, whatever machine trained it."""
+        gentle = replace(self, learning_rate=min(self.learning_rate, 2e-4), steps=2000, epochs=0)
+        if not self.polar:
+            return gentle
+        return replace(gentle, batch=Recipe.batch, batch_a_pass=Recipe.batch_a_pass, reuse=Recipe.reuse)
+
     @property
     def polar(self) -> bool:
         return self.network == "polar"

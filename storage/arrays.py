@@ -41,7 +41,7 @@ class Stack:
         try:
             return cls(zarr.open_array(path, mode="r"), alarm)
         except FileNotFoundError, ValueError, KeyError, TypeError:
-            raise _damage(alarm) from None
+            raise sound_alarm(alarm) from None
 
     @classmethod
     def create(cls, path: Path, shape: tuple[int, ...], *, compress: bool) -> Stack:
@@ -66,7 +66,7 @@ class Stack:
         try:
             return np.asarray(self._array[frames] if isinstance(frames, slice) else self._array.oindex[frames])
         except ChunkNotFoundError, RuntimeError, ValueError, IndexError, TypeError:
-            raise _damage(self._alarm) from None
+            raise sound_alarm(self._alarm) from None
 
     def each(self, frames: Iterable[int]) -> Iterator[np.ndarray]:
         """These frames one after another, with few in memory at once."""
@@ -74,7 +74,8 @@ class Stack:
             yield from self.read(list(block))
 
 
-def _damage(alarm: Path | None) -> DamagedFrames:
+def sound_alarm(alarm: Path | None) -> DamagedFrames:
+    """Have the next run mend the frames, unless the study cannot be written to."""
     if alarm:
         with suppress(OSError):
             alarm.touch()

@@ -164,7 +164,8 @@ def _classify(file: InputFile) -> Found | _Single:
             if not ultrasound and re.fullmatch("[A-Z]{2,12}", modality) and "Ultrasound" not in kind.name:
                 return Skipped(file.path, f"not ultrasound: its modality is {modality}")
             exam = str(ds.get("StudyInstanceUID") or "")
-            if "Rows" in ds and int(ds.get("NumberOfFrames") or "Multi-frame" not in kind.name) == 1:
+            count = ds.get("NumberOfFrames")
+            if "Rows" in ds and (int(count) == 1 if count else "Multi-frame" not in kind.name):
                 alike = tuple(str(ds.get(name)) for name in ("Rows", "Columns", "PatientID", "PatientName"))
                 return _Single(file, exam, str(ds.get("SeriesInstanceUID")), alike)
     except Exception:  # pydicom fails in many ways on a damaged header; ingestion reports it.

@@ -10,7 +10,7 @@ import msgspec
 
 from ..models.card import fingerprint
 from ..storage import history
-from ..storage.arrays import SHARD
+from ..storage.arrays import SHARD, sound_alarm
 from ..storage.border_files import arrays_intact, arrays_path
 from ..storage.entries import Lock
 from ..storage.files import DamagedRecord, file_sha256, unseal
@@ -90,8 +90,7 @@ def _pixels(pullback: Pullback) -> list[str]:
             where = f" in frames {first} to {first + SHARD - 1}" if first and level == "0" else ""
             faults.append(f"{_name(study, path)}: it is changed or missing{where}; run its source again to mend it")
     if faults:
-        with suppress(OSError):
-            pullback.damaged.touch()
+        sound_alarm(pullback.damaged)
     for record in (pullback.views, pullback.borders):
         if not arrays_intact(record):
             faults.append(f"{_name(study, arrays_path(record, record.get()))}: these contours are changed or missing")
