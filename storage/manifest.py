@@ -21,7 +21,7 @@ _ALIKE = {
     "exclude": "exclusion(_reason)?|exclude_reason",
 }
 _YES, _NO = {"true", "yes", "y", "1", "x"}, {"false", "no", "n", "0"}
-_BLANK = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
+_BLANK = {"", "-", "na", "n/a", "nan", "null", "none"}
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def is_manifest(path: Path) -> bool:
 
 def read_manifest(manifest: Path) -> list[tuple[str, Entry]]:
     """Each row's path as it was typed, and the rest of the row."""
-    rows = read_sheet(manifest, REQUIRED)
+    rows = read_sheet(manifest, REQUIRED, OPTIONAL)
     # A column that is nearly ours would be ignored, and with it a calibration or an exclusion.
     for name in set(rows[0][1] if rows else ()) - {*REQUIRED, *OPTIONAL}:
         absent = [each for each in OPTIONAL if each not in rows[0][1]]

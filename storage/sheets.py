@@ -4,20 +4,32 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from unicodedata import normalize
 
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from ..vessel.errors import UsageError
 
+_FORMULA_ERROR = re.compile(r"#(N/A|DIV/0!|[A-Z]{3,}[!?])")
 _KEYWORDS = ("vessel", "arm")
 _WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xls", ".ods"}
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt"} | _WORKBOOK_SUFFIXES
 
 
-def read_sheet(path: Path, required: Sequence[str]) -> list[tuple[int, dict[str, str]]]:
+def read_sheet(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> list[tuple[int, dict[str, str]]]:
     """The rows under the header that has the `required` columns, each with its row number."""
+    rows = _rows(path, required)
+    for (number, row), name in product(rows, (*required, *optional)):
+        if (text := row.get(name, "")) == "#N/A" and name in optional:  # a lookup that had nothing to give
+            row[name] = ""
+        elif _FORMULA_ERROR.fullmatch(text):
+            raise UsageError(f"{path.name}, row {number}: {name} is {text}, which a formula gives when it fails.")
+    return rows
+
+
+def _rows(path: Path, required: Sequence[str]) -> list[tuple[int, dict[str, str]]]:
     best: list[str] = []
     for rows in _candidates(path):
         for at, row in enumerate(rows):
@@ -51,7 +63,8 @@ def _candidates(path: Path) -> Iterator[list[list[str]]]:
         if path.suffix.lower() in _WORKBOOK_SUFFIXES:
             book = CalamineWorkbook.from_path(path)
             for name in book.sheet_names:
-                rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+                sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+                rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
                 yield [[_text(cell) for cell in row] for row in rows]
         else:
             text = path.read_text(encoding="utf-8-sig")
@@ -64,4 +77,6 @@ def _candidates(path: Path) -> Iterator[list[list[str]]]:
 
 
 def _text(cell: object) -> str:
+    if isinstance(cell, CellError):
+        return cell.value
     return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)

@@ -48,9 +48,33 @@ def test_a_workbook_reads_as_its_csv_does(tmp_path):
     assert read_manifest(tmp_path / "m.xlsx") == manifest(tmp_path, CLEAN)
 
 
+def with_failed_formula(folder, column, error):
+    row = {"path": "a.dcm", "subject": "007", "visit": "week 52", "vessel": "LAD", "speed_mm_s": 0.5}
+    row |= dict.fromkeys(["site", "exclude", "notes"], "")
+    with Workbook(folder / "m.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, row)
+        sheet.write_row(1, 0, row.values())
+        if error:
+            sheet.write_formula(1, list(row).index(column), "=Z9", None, error)
+    return read_manifest(folder / "m.xlsx")
+
+
+@pytest.mark.parametrize(("column", "error"), [("speed_mm_s", "#DIV/0!"), ("exclude", "#REF!"), ("subject", "#N/A")])
+def test_a_failed_formula_is_refused(tmp_path, column, error):
+    with pytest.raises(UsageError, match=f"row 2: {column} is {error}"):
+        with_failed_formula(tmp_path, column, error)
+
+
+@pytest.mark.parametrize(("column", "error"), [("exclude", "#N/A"), ("site", "#N/A"), ("notes", "#REF!")])
+def test_an_empty_lookup_or_an_error_in_a_foreign_column_changes_nothing(tmp_path, column, error):
+    assert with_failed_formula(tmp_path, column, error) == with_failed_formula(tmp_path, column, None)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
+        ("007", "#NAME?", "formula"),
         ("0.5", "0,5", "row 2"),
         ("0.5", "fast", "speed_mm_s"),
         ("0.5", "500", "plausible"),
