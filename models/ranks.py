@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
-from torch.distributed.nn.functional import all_reduce
 
 
 @dataclass(frozen=True)
@@ -59,9 +59,9 @@ class _SharedBatchNorm(nn.BatchNorm2d):
     def forward(self, input: Tensor) -> Tensor:
         assert self.running_mean is not None and self.running_var is not None and self.momentum
         x, ranks = input.float(), dist.get_world_size()
-        mean = _summed(x.mean((0, 2, 3))) / ranks
+        mean = _Summed.apply(x.mean((0, 2, 3))) / ranks
         centred = x - mean[:, None, None]
-        variance = _summed(centred.square().mean((0, 2, 3))) / ranks
+        variance = _Summed.apply(centred.square().mean((0, 2, 3))) / ranks
         count = ranks * x.numel() / x.shape[1]
         self.running_mean.lerp_(mean.detach(), self.momentum)
         self.running_var.lerp_(variance.detach() * count / (count - 1), self.momentum)
@@ -69,5 +69,14 @@ class _SharedBatchNorm(nn.BatchNorm2d):
         return (centred * scale[:, None, None] + self.bias[:, None, None]).to(input.dtype)
 
 
-def _summed(tensor: Tensor) -> Tensor:
-    return torch.as_tensor(all_reduce(tensor))
+class _Summed(torch.autograd.Function):
+    """The sum over the ranks, whose gradient is summed likewise."""
+
+    @staticmethod
+    def forward(ctx: Any, tensor: Tensor) -> Tensor:
+        dist.all_reduce(total := tensor.clone())
+        return total
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> Tensor:
+        return _Summed.forward(ctx, gradients[0])
