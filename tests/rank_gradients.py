@@ -17,11 +17,14 @@ def save_gradients(path):
     with join_ranks(torch.device("cpu")) as ranks:
         objective = training.objective_for(recipe, networks.build(recipe), ranks)
         whole = next(batches(recipe.changed({"reuse": 1}), [], [0], recipe.batch, ranks.device))
+        whole = [part.double() if part.is_floating_point() else part for part in whole]
         training.find_gradients(objective, [part[ranks.own :: ranks.count] for part in whole], 4, ranks)
         if ranks.own == 0:
             save_file({name: each.grad.contiguous() for name, each in objective.named_parameters()}, path)
 
 
 if __name__ == "__main__":
-    torch.cpu._is_avx512_bf16_supported = lambda: False  # bfloat16 would hide the agreement in its rounding
+    # In less than double precision, rounding tips a rectifier now and then, and hides the agreement.
+    torch.set_default_dtype(torch.float64)
+    torch.Tensor.float = torch.Tensor.double
     save_gradients(sys.argv[1])

@@ -136,17 +136,16 @@ def test_training_goes_on_from_its_checkpoint(tmp_path, monkeypatch):
     assert saved["step"] == saved["optimiser.0.step"] == 3
 
 
-def test_two_ranks_under_torchrun_give_the_gradients_of_one(tmp_path, monkeypatch):
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+def test_two_ranks_under_torchrun_give_the_gradients_of_one(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         options = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={free.getsockname()[1]}"]
     command = [sys.executable, "-m", "torch.distributed.run", *options, rank_gradients.__file__, tmp_path / "two"]
     subprocess.run(command, check=True, timeout=300, env=os.environ | {"GLOO_SOCKET_IFNAME": socket.if_indextoname(1)})
-    rank_gradients.save_gradients(tmp_path / "one")
+    subprocess.run([sys.executable, rank_gradients.__file__, tmp_path / "one"], check=True, timeout=300)
     one, two = load_file(tmp_path / "one"), load_file(tmp_path / "two")
     assert any("critics" in name for name in one)
     for name in one:
-        assert (one[name] - two[name]).norm() <= 2e-3 * one[name].norm() + 1e-5, name
+        assert (one[name] - two[name]).norm() <= 1e-8 * one[name].norm() + 1e-12, name
 
 
 @pytest.mark.parametrize(
