@@ -24,7 +24,7 @@ from pydicom.pixels import iter_pixels
 from torch import nn
 
 from ivusflow import flows, study
-from ivusflow.models.card import STARTER
+from ivusflow.models.card import STARTER, encoders_of
 from ivusflow.models.encoders import best_turns_deg, encode, turned
 from ivusflow.models.predictor import load_predictor
 from ivusflow.models.voting import Borders, vote
@@ -75,7 +75,7 @@ def nnunet() -> nn.Module:
 def segmenter(work: Path) -> None:
     frames, network = stored_frames(work), nnunet().eval()
     pixel_mm, centre_px = np.full(2, LAD["pixel_mm"]), np.full(2, (frames.shape[1] - 1) / 2)
-    encoded = np.stack([encode(["persistence"], frames[k : k + 5], centre_px) for k in range(0, 1600, 10)])
+    encoded = np.stack([encode(encoders_of(STARTER), frames[k : k + 5], centre_px) for k in range(0, 1600, 10)])
     predictor, image = load_predictor(STARTER, torch.device("cpu")), torch.randn(1, 1, 512, 512)
 
     def ours() -> None:
