@@ -21,7 +21,7 @@ _ALIKE = {
     "exclude": "exclusion(_reason)?|exclude_reason",
 }
 _YES, _NO = {"true", "yes", "y", "1", "x"}, {"false", "no", "n", "0"}
-_BLANK = {"", "-", "na", "n/a", "nan", "null", "none"}
+_BLANK = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,11 @@ def test_a_manifest_reads_the_same_however_it_is_saved(tmp_path, text):
     assert manifest(tmp_path, text) == manifest(tmp_path, CLEAN)
 
 
+def test_a_typed_not_available_excludes_nothing(tmp_path):
+    ((_, entry),) = manifest(tmp_path, "path,subject,visit,vessel,exclude\na.dcm,007,week 52,LAD,#n/a\n")
+    assert entry.exclude == ""
+
+
 def test_a_workbook_reads_as_its_csv_does(tmp_path):
     with Workbook(tmp_path / "m.xlsx") as book:
         book.add_worksheet("notes").write(0, 0, "Sent in May")
