@@ -75,7 +75,8 @@ def nnunet() -> nn.Module:
 def segmenter(work: Path) -> None:
     frames, network = stored_frames(work), nnunet().eval()
     pixel_mm, centre_px = np.full(2, LAD["pixel_mm"]), np.full(2, (frames.shape[1] - 1) / 2)
-    encoded = np.stack([encode(encoders_of(STARTER), frames[k : k + 5], centre_px) for k in range(0, 1600, 10)])
+    encoders = encoders_of(STARTER)
+    encoded = np.stack([encode(encoders, frames[k : k + 5], centre_px) for k in range(0, 1600, 10)])
     predictor, image = load_predictor(STARTER, torch.device("cpu")), torch.randn(1, 1, 512, 512)
 
     def ours() -> None:
