@@ -6,12 +6,13 @@ from prefect import State, flow
 from prefect.states import Completed
 
 from ..models.card import Card
-from ..study.model_store import current_model, list_models, store_folder
+from ..storage.files import digest
+from ..study.model_store import IN_TRAINING, current_model, list_models, store_folder
 from ..study.training_data import find_labels, labels_digest
 from ..vessel.errors import PullbackError, UsageError
 from .deploying import input_list
 from .running import run
-from .training import train
+from .training import abandon, train
 
 
 @flow(name="nightly-cohort", persist_result=False)
@@ -41,7 +42,12 @@ def weekly_retraining(
     seen = labels_digest(labels)
     if not labels or any(Card.read(model).labels_digest == seen for model in list_models().values()):
         return Completed(name="Skipped", message="There are no new labels.")
-    out = store_folder() / f"candidate-{seen[:8]}"
+    family = f"candidate-{digest(sorted(studies))[:4]}"
+    out = store_folder() / f"{family}-{seen[:8]}"
+    # A killed run on older labels will never be resumed, and its folder holds patients' frames.
+    for folder in store_folder().glob(f"{family}-*{IN_TRAINING}"):
+        if folder.stem != out.name:
+            abandon(folder.with_suffix(""))
     train([*studies], out, start_from=current_model(), minutes=minutes, slurm=slurm, sbatch=sbatch)
     return None
 

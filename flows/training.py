@@ -1,6 +1,7 @@
 """Training a model, and comparing it with another."""
 
 import shlex
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -8,12 +9,12 @@ from filelock import FileLock, Timeout
 from ..models.card import Card
 from ..models.job import Job
 from ..models.recipe import load_recipe
-from ..study.model_store import find_model
+from ..study.model_store import IN_TRAINING, find_model
 from ..vessel.errors import UsageError
 from .server import prefect_server, start_server
 lazy from ..models.devices import choose_device
 lazy from ..storage.study_folder import Study
-lazy from ..tasks.training import Request, compare_on_held_out
+lazy from ..tasks.training import Request, compare_on_held_out, discard
 lazy from .training_flow import requested, training_flow
 
 
@@ -46,12 +47,22 @@ def train(
     else:
         choose_device(device)
     try:
-        lock = FileLock(out.with_name(f".{out.name}.lock"), blocking=False).acquire()
+        lock = _lock(out).acquire()
     except Timeout:
         raise UsageError(f"Another process is training {out.name}.") from None
     with lock, prefect_server(), requested.set(Request(roots, out, Job(chosen, minutes, device), parent, options)):
         training_flow(out.name, chosen.name)
     return Card.read(out)
+
+
+def abandon(out: Path) -> None:
+    """Delete the unfinished training of a model, unless a process is at work on it."""
+    with suppress(Timeout), _lock(out):
+        discard(out.with_name(out.name + IN_TRAINING))
+
+
+def _lock(out: Path) -> FileLock:
+    return FileLock(out.with_name(f".{out.name}.lock"), blocking=False)
 
 
 def compare_models(

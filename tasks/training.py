@@ -65,8 +65,7 @@ def prepare(request: Request) -> None:
     labels = find_labels(request.studies)
     if request.studies and not labels:
         raise UsageError("There is nothing to train on: no reader of record has traced both borders or approved.")
-    slurm.cancel(folder)
-    remove(folder)
+    discard(folder)
     request.key.write(key)
     split, seen = _split(request, labels, parent), set(parent.trained_subjects if parent else ())
     used = [each for each in labels if each.case.id in split.trained and each.case.id not in split.held_out]
@@ -81,6 +80,11 @@ def prepare(request: Request) -> None:
         shutil.copyfile(request.start_from / WEIGHTS, folder / START)
     _draft_card(request, labels, used, split, parent).write(folder)
     request.job.write(folder)
+
+
+def discard(folder: Path) -> None:
+    slurm.cancel(folder)
+    remove(folder)
 
 
 def fit(request: Request) -> None:

@@ -26,6 +26,7 @@ from ivusflow import flows
 from ivusflow import study as studies
 from ivusflow.flows.server import prefect_server
 from ivusflow.models.card import STARTER, Card, fingerprint
+from ivusflow.storage.files import digest
 from ivusflow.study import UsageError
 from ivusflow.study.training_data import find_labels
 
@@ -124,8 +125,11 @@ def test_a_worker_runs_the_nightly_and_weekly_deployments(labelled, users_server
             return client.read_flow_run(run.id).state.name
 
     assert state_after("nightly-cohort/nightly-labelled") == "Completed" and len(table(labelled)) == 6
+    for family in (digest([str(labelled)])[:4], "others"):
+        (model_store / f"candidate-{family}-older.training").mkdir(parents=True)
     assert state_after("weekly-retraining/weekly-labelled", minutes=0.01) == "Completed"
     assert len(list(model_store.glob("candidate-*/card.json"))) == 1 and studies.current_model() == STARTER
+    assert [each.name for each in model_store.glob("*.training")] == ["candidate-others-older.training"]
     assert state_after("weekly-retraining/weekly-labelled") == "Skipped"
 
 
