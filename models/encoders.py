@@ -1,4 +1,4 @@
-"""Temporal encoders: those of Huang et al., Medical Image Analysis 89 (2023) 102922, section 3.2, and our `speckle`.
+"""Temporal encoders, from Huang et al., Medical Image Analysis 89 (2023) 102922, section 3.2.
 
 Each takes five consecutive 8-bit frames and gives three channels for the middle one.
 """
@@ -14,7 +14,6 @@ from ..vessel.contours import directions
 from .recipe import Encoder
 
 _SHARPEN = np.array([[0, -1, 0], [-1, 5, -1], [0, -1, 0]], np.float32)
-_FLAT = 2  # grey levels, added to the amount of texture so that a flat area shows nothing
 _TURN_STEP_DEG = 0.5
 _STEPS = np.array(sorted(range(-40, 41), key=abs))  # in this order, so that a tie is no turn
 _RAYS, _RING_PX, _SHORTLIST = 256, 2, 5
@@ -38,8 +37,6 @@ def encode(encoders: Iterable[Encoder], frames: Sequence[np.ndarray], catheter_p
                 channels += _alignment(frames, catheter_px)
             case "persistence":
                 channels += [_mean(_sharpened(frames)), frames[2], _change(frames[1:4], frames[2])]
-            case "speckle":
-                channels += [_mean(frames), frames[2], _kept_speckle(frames)]
     return cv2.merge(channels)
 
 
@@ -80,23 +77,6 @@ def _alignment(frames: Sequence[np.ndarray], centre_px: np.ndarray) -> list[np.n
     turns = (a + b, b, 0, -c, -c - d)
     sharp = _sharpened([turned(frame, centre_px, turn) for frame, turn in zip(frames, turns, strict=True)])
     return [_mean(sharp), frames[2], _change(sharp[1:4], frames[2])]
-
-
-def _kept_speckle(frames: Sequence[np.ndarray]) -> np.ndarray:
-    """How much fine texture lasts from frame to frame: 255 for all, and 128 for none or if nothing shows it.
-
-    The paper's signed difference averages to nothing on a coarse grid, where this does not.
-    """
-    fine = [cv2.subtract(frame, cv2.blur(frame, (7, 7)), dtype=cv2.CV_16S) for frame in frames]
-    kept, whole = np.zeros((2, *frames[0].shape), np.float32)
-    for a, b in pairwise(fine):
-        apart, together = cv2.absdiff(a, b), cv2.absdiff(a, -b)
-        # A repeated frame shows nothing, and a pair between which everything moved shows little.
-        if lost := cv2.mean(apart)[0]:
-            weight = 0.02 + max(1 - lost / (cv2.mean(together)[0] + 1e-6), 0) ** 2
-            kept += cv2.addWeighted(together, weight, apart, -weight, 0, dtype=cv2.CV_32F)
-            whole += cv2.addWeighted(together, weight, apart, weight, _FLAT * weight, dtype=cv2.CV_32F)
-    return cv2.convertScaleAbs(cv2.blur(kept, (3, 3)) / (cv2.blur(whole, (3, 3)) + 1e-6), alpha=127, beta=128)
 
 
 def _sharpened(frames: Sequence[np.ndarray]) -> list[np.ndarray]:

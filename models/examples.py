@@ -1,6 +1,6 @@
 """Labelled frames to train on and to score."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
@@ -13,14 +13,6 @@ from .simulator.anatomy import Artery
 from .simulator.console import Console
 from .simulator.pullback import Protocol, Pullback
 from .simulator.strangers import stranger
-
-# A few kinds of lumen hold much of the error, so many examples are the hardest of several in one of these ways.
-_HARDSHIPS: list[Callable[[Pullback], float]] = [
-    lambda each: each.tissue.blood - each.tissue.plaque,
-    lambda each: each.tissue.stasis,
-    lambda each: each.tissue.wire_arc * each.console.wire,
-    lambda each: -each.artery.section(0).lumen_mm.mean(),
-]
 
 
 @dataclass(frozen=True)
@@ -68,17 +60,12 @@ def simulated_examples(seed: int, *, vessels_only: bool = False) -> Iterator[Exa
     rng = np.random.default_rng(seed)
     while True:
         odd = 1 if vessels_only else rng.random()
-        protocol = replace(random_protocol(rng), restless=max(rng.uniform(-1, 1), 0))
-        protocol = replace(protocol, in_guide=odd < 0.025, in_aorta=0.025 <= odd < 0.035)
-        drawn = [_random_pullback(rng, protocol) for _ in range(6 if rng.random() < 0.6 else 1)]
-        example = example_of(max(drawn, key=_HARDSHIPS[rng.integers(len(_HARDSHIPS))]))
+        protocol = replace(random_protocol(rng), in_guide=odd < 0.025, in_aorta=0.025 <= odd < 0.035)
+        artery = Artery(rng, 1, uneven=max(rng.uniform(-0.4, 1), 0))
+        example = example_of(Pullback(rng, artery, Console.random(rng), protocol))
         if rng.random() < 0.3:
             example = replace(example, frames=_filtered(example.frames, rng))
         yield _unknown(example, rng) if 0.035 <= odd < 0.055 else example
-
-
-def _random_pullback(rng: np.random.Generator, protocol: Protocol) -> Pullback:
-    return Pullback(rng, Artery(rng, 1, uneven=max(rng.uniform(-0.4, 1), 0)), Console.random(rng), protocol)
 
 
 def _filtered(frames: list[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:

@@ -12,7 +12,7 @@ from ..vessel.findings import Finding
 from .encoders import encode
 from .examples import Example
 from .networks.polar import border_radii
-from .polar_variation import bent, regraded, turned
+from .polar_variation import regraded, turned
 from .recipe import Recipe
 
 
@@ -20,24 +20,20 @@ class PolarObjective(nn.Module):
     def __init__(self, recipe: Recipe, networks: nn.ModuleDict) -> None:
         super().__init__()
         self.grid, self.networks = recipe.polar_grid, networks
-        self.greys = 2 if recipe.lumen_encoder in ("persistence", "alignment", "speckle") else 3
+        self.greys = 2 if recipe.lumen_encoder in ("persistence", "alignment") else 3
 
     def forward(self, images: Tensor, radii_mm: Tensor, findings: Tensor) -> Tensor:
-        """Where there is a vessel: cross entropy on each border, and errors of radius and area. Then findings."""
+        """Cross entropy on each border and L1 on its radius, where there is a vessel; cross entropy on findings."""
         images, radii_mm, findings = turned([images, radii_mm, findings])
-        images, radii_mm = bent(images.permute(0, 3, 1, 2), radii_mm)
-        grid, output = self.grid, self.networks["both"](regraded(images, self.greys))
+        grid, output = self.grid, self.networks["both"](regraded(images.permute(0, 3, 1, 2), self.greys))
         radii_mm, findings = radii_mm[:, ::2].mT.clamp(max=grid.depth_mm), findings[:, ::2].mT
         steps = torch.arange(grid.radii, device=radii_mm.device) + 0.5
         target = (-0.5 * ((steps - radii_mm[..., None] / grid.step_mm) / 0.7) ** 2).softmax(-1)
         entropy = -(target * output.borders.log_softmax(-1)).sum(-1)
-        found_mm = border_radii(output.borders, grid.step_mm)[0]
-        # Areas count as shares of the EEM's, as they do in PAV.
-        areas = [each.square().mean(2, keepdim=True) for each in (found_mm, radii_mm)]
-        misfit = F.smooth_l1_loss(areas[0] / areas[1][:, 1:], areas[1] / areas[1][:, 1:], reduction="none", beta=0.03)
+        distance = (border_radii(output.borders, grid.step_mm)[0] - radii_mm).abs()
         known, findings = (~findings.isnan()).float(), findings.nan_to_num()
         vessel = 1 - findings[:, Finding.GUIDE_CATHETER.row].maximum(findings[:, Finding.NO_VESSEL.row])[:, None]
-        borders = ((entropy + 5 * (found_mm - radii_mm).abs() + 6 * misfit) * vessel).mean()
+        borders = ((entropy + 5 * distance) * vessel).mean()
         return borders + 3 * F.binary_cross_entropy_with_logits(output.findings, findings, known)
 
 

@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 from ..vessel.errors import UsageError
 from ..vessel.grids import PolarGrid, SquareGrid
 
-Encoder = Literal["one-frame", "three-frame", "alignment", "persistence", "speckle"]
+Encoder = Literal["one-frame", "three-frame", "alignment", "persistence"]
 Loss = Literal["l1", "cross-entropy", "dice", "iou", "tversky", "boundary", "boundary+dice"]
 
 
@@ -18,8 +18,8 @@ class Recipe:
     name: str = "polar"
     network: Literal["polar", "unet", "st-unet", "str-unet", "deep-unet"] = "polar"
     pretrained: bool = True
-    lumen_encoder: Encoder = "speckle"
-    eem_encoder: Encoder = "speckle"
+    lumen_encoder: Encoder = "persistence"
+    eem_encoder: Encoder = "persistence"
     depth_mm: float = 5.6  # how far from a view's centre the network sees
     batch: int = 16
     batch_a_pass: int = 16  # a larger batch is worked through in parts, to bound memory
@@ -123,7 +123,6 @@ RECIPES = {
     "post-ivus": Recipe(
         name="post-ivus",
         network="str-unet",
-        lumen_encoder="persistence",
         eem_encoder="one-frame",
         separate_networks=True,
         depth_mm=5.328,  # 480 px of 0.0222 mm

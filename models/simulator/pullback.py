@@ -11,7 +11,7 @@ from ...vessel.findings import Finding
 from .anatomy import RAYS, Artery, Section, turn_between
 from .console import BEAMS, SAMPLES, Console
 from .echo import LINES, Echo, Tissue
-from .noise import Drift, scatterers, texture
+from .noise import Drift, scatterers
 
 _HIDING_LOSS = 0.38  # in display units: behind this much shadow a reader no longer sees the EEM
 
@@ -42,7 +42,6 @@ class Protocol:
     still_s: tuple[float, float] = (0.0, 0.0)  # how long the catheter stands at the start and at the end
     gain: float = 0.0  # in display units
     burden_change: float = 0.0
-    restless: float = 0.0  # from 0 to 1: how much more the picture sways, shakes and loses its speckle
     in_guide: bool = False
     in_aorta: bool = False
 
@@ -60,7 +59,7 @@ class Pullback:
         early_s = 0.3 * lengths_s * (rng.random(beats) < protocol.ectopic)
         lengths_s += np.roll(early_s, 1) - early_s
         self._r_waves_s = np.cumsum(lengths_s) - lengths_s[0] - rng.uniform(0, beat_s)
-        self._sway_mm = rng.normal(0, 0.13 + 0.5 * protocol.restless, (2, 2))
+        self._sway_mm = rng.normal(0, 0.13, (2, 2))
         self._slide_mm, self._twist_rad = rng.uniform(0.2, 1.2), rng.normal(0, 0.12)
         self._dilation = rng.uniform(0.01, 0.05)
         self._seat = (rng.uniform(0, 2 * np.pi), rng.uniform(0.1, 1.25))
@@ -91,13 +90,10 @@ class Pullback:
             section, catheter_mm, turn_rad = self._pose(index / protocol.fps)
             place = np.append(catheter_mm, section.z_mm)
             moved = 0 if before is None else np.linalg.norm(place - before) / self._coherence_mm
-            echo = self.tissue.echo(section, catheter_mm, in_guide=protocol.in_guide, in_aorta=protocol.in_aorta)
             # Tissue keeps its speckle as long as it stays in the beam; blood never does.
             kept = float(self._stillness * np.exp(-(moved**2) / 2))
-            if protocol.restless:
-                kept = kept * self._calm(echo)
-                turn_rad += rng.normal(0, 0.03 * protocol.restless**2)
             fixed, before = kept * fixed + (1 - kept**2) ** 0.5 * scatterers(rng, shape), place
+            echo = self.tissue.echo(section, catheter_mm, in_guide=protocol.in_guide, in_aorta=protocol.in_aorta)
             strength = console.amplitude(echo.level + protocol.gain)
             still, flowing = (
                 cv2.remap(strength * share, sample_map, line_map, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
@@ -107,16 +103,6 @@ class Pullback:
             lumen, eem = (from_radii(radii, -catheter_mm) for radii in (section.lumen_mm, section.eem_mm))
             findings = self._findings(section, echo, eem)
             yield Frame(image, self._shown(lumen, turn_rad), self._shown(eem, turn_rad), findings)
-
-    def _calm(self, echo: Echo) -> np.ndarray:
-        """The share of its speckle that each sample of a restless recording keeps. Dim tissue loses it first."""
-        rng = np.random.default_rng([self._seed, 1])
-        (patchy, dim), (x_0, y_0), scale = rng.uniform(0, 1, 2).tolist(), rng.uniform(0, 256, 2), rng.uniform(0.5, 4)
-        x, y = (directions(LINES).T[..., None] * self.console.depth_mm * scale).astype(np.float32)
-        patches = texture(x + float(x_0), y + float(y_0), 0)
-        dimness = float(self.tissue.adventitia + self.tissue.plaque) / 2 - echo.level
-        lost = self.protocol.restless * (1.2 + 0.5 * patchy * patches + 4 * dim * dimness)
-        return (1 - lost).clip(0, 1).astype(np.float32).repeat(BEAMS // LINES, axis=0)
 
     def _pose(self, time_s: float) -> tuple[Section, np.ndarray, float]:
         """The section in the beam, where in it the catheter lies, and how far the picture is turned."""

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from ivusflow.models.batches import Pool, batches
-from ivusflow.models.polar_variation import bent, regraded, turned
+from ivusflow.models.polar_variation import regraded, turned
 from ivusflow.models.recipe import Recipe
 
 CPU = torch.device("cpu")
@@ -27,14 +27,6 @@ def test_a_picture_and_its_labels_are_turned_and_mirrored_together():
     assert torch.equal(pictures[..., 2, 1], labels[..., 0])
     ways = {tuple(np.roll(np.arange(16)[::step], shift)) for shift in range(16) for step in (1, -1)}
     assert set(map(tuple, labels[..., 0].tolist())) == ways
-
-
-def test_a_picture_and_its_labels_are_bent_together():
-    torch.manual_seed(0)
-    radii = torch.tensor([40.0, 90]).expand(50, 64, 2)
-    pictures = (torch.arange(112) < radii.mT[..., None]).float()
-    pictures, labels = bent(pictures, radii)
-    assert torch.allclose(pictures.sum(3), labels.mT, atol=0.15) and (labels - radii).abs().max() > 4
 
 
 def test_regrading_moves_no_border_and_invents_no_change_between_frames():

@@ -34,19 +34,6 @@ def test_alignment_lines_all_five_up_with_the_middle_frame():
     assert np.abs(encode(["alignment"], five, CENTRE) - expected)[50:-50, 50:-50].mean() < 1
 
 
-def test_kept_speckle_follows_the_correlation_between_frames():
-    rng, correlation = np.random.default_rng(0), np.repeat([0, 0.8], 128)
-    own, shared = rng.normal(size=(5, 256, 256)), rng.normal(size=(256, 256))
-    five = np.clip(128 + 35 * (correlation**0.5 * shared + (1 - correlation) ** 0.5 * own), 0, 255).astype(np.uint8)
-    # The mean size of the sum of two correlated normal variables, and of their difference.
-    together, apart = (35 * math.sqrt(4 * (1 + sign * 0.8) / math.pi) for sign in (1, -1))
-    expected = pytest.approx([128, 128 + 127 * (together - apart) / (together + apart + 2)], abs=3)
-    for frames in (five, five[[0, 0, 0, 1, 1]]):
-        kept = encode(["speckle"], frames, CENTRE)[..., 2]
-        assert [kept[:, :120].mean(), kept[:, 136:].mean()] == expected
-    assert (encode(["speckle"], five[[2] * 5], CENTRE) == np.dstack([five[2], five[2], np.full((256, 256), 128)])).all()
-
-
 def test_missing_neighbours_repeat_the_nearest_frame():
     assert (key_frames(1, 3, gated=False), key_frames(1, 3, gated=True)) == ([0, 0, 1, 2, 2], [1] * 5)
 
