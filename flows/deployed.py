@@ -47,7 +47,7 @@ def weekly_retraining(
     # A killed run on older labels will never be resumed, and its folder holds patients' frames.
     for folder in store_folder().glob(f"{family}-*{IN_TRAINING}"):
         if folder.stem != out.name:
-            abandon(folder.with_suffix(""))
+            abandon(folder)
     train([*studies], out, start_from=current_model(), minutes=minutes, slurm=slurm, sbatch=sbatch)
     return None
 

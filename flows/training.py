@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 from ..models.card import Card
 from ..models.job import Job
 from ..models.recipe import load_recipe
-from ..study.model_store import IN_TRAINING, find_model
+from ..study.model_store import find_model
 from ..vessel.errors import UsageError
 from .server import prefect_server, start_server
 lazy from ..models.devices import choose_device
@@ -55,10 +55,10 @@ def train(
     return Card.read(out)
 
 
-def abandon(out: Path) -> None:
-    """Delete the unfinished training of a model, unless a process is at work on it."""
-    with suppress(Timeout), _lock(out):
-        discard(out.with_name(out.name + IN_TRAINING))
+def abandon(folder: Path) -> None:
+    """Delete the folder of an unfinished training, unless a process is at work on it."""
+    with suppress(Timeout), _lock(folder.with_suffix("")):
+        discard(folder)
 
 
 def _lock(out: Path) -> FileLock:
