@@ -6,6 +6,7 @@
 """
 
 import argparse
+import math
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -87,22 +88,32 @@ def invariance(model: Path, work: Path) -> None:
 
 
 def self_match(model: Path, work: Path) -> None:
-    """`lad-nirs` against copies that are cut, turned and regraded; the second keeps another frame of each beat."""
+    """`lad-nirs` against copies that are cut, turned and regraded.
+
+    The second keeps another frame of each beat. The last two are as from a catheter that turns unevenly.
+    """
     frames, frame_mm = _lad(), LAD["speed_mm_s"] / LAD["fps"]
     write_pullback(work / "whole.dcm", map(encode_jpeg, frames), **LAD)
-    copies = {"week 1": (200, 1, 70, 1.15), "week 2": (331, 2, 215, 0.87)}
-    for visit, (first, step, angle, gamma) in copies.items():
-        jpegs = (encode_jpeg(_regraded(_turned(frame, angle), gamma)) for frame in frames[first:1500:step])
+    copies = {
+        "week 1": (200, 1, 70, 1.15, 0),
+        "week 2": (331, 2, 215, 0.87, 0),
+        "week 3": (200, 1, 70, 1.15, 25),
+        "week 4": (200, 1, 70, 1.15, -25),
+    }
+    for visit, (first, step, angle, gamma, uneven_deg) in copies.items():
+        shown = (_turned(_distorted(frame, uneven_deg), angle) for frame in frames[first:1500:step])
+        jpegs = (encode_jpeg(_regraded(frame, gamma)) for frame in shown)
         write_pullback(work / f"{visit}.dcm", jpegs, **LAD | {"fps": LAD["fps"] / step})
     rows = [(work / "whole.dcm", "A", "baseline"), *((work / f"{visit}.dcm", "A", visit) for visit in copies)]
     flows.run(write_manifest(work / "manifest.csv", rows), work / "study", model=model)
     for row in table(work / "study", "serial"):
-        first, step, *_ = copies[row["visit"]]
-        print(
-            f"a copy with one frame in {step}: offset off by {float(row['offset_mm']) - first * frame_mm:+.2f} mm,",
-            end=" ",
+        first, step, *_, uneven_deg = copies[row["visit"]]
+        offset_mm, change, corrected, confidence = (
+            float(row[name]) for name in ("offset_mm", "pav_change", "distortion_pav_change", "match_confidence")
         )
-        print(f"PAV change {float(row['pav_change']):+.2f}, confidence {float(row['match_confidence']):.2f}")
+        print(f"one frame in {step}, {uneven_deg}° of distortion: confidence {confidence:.2f},", end=" ")
+        print(f"offset off by {offset_mm - first * frame_mm:+.2f} mm,", end=" ")
+        print(f"PAV change {change:+.2f} ({change - corrected:+.2f} uncorrected)")
 
 
 def fine_tuning(model: Path, work: Path) -> None:
@@ -143,6 +154,14 @@ def _lad() -> np.ndarray:
 
 def _turned(frame: np.ndarray, angle_deg: float) -> np.ndarray:
     return turned(frame, np.full(2, (len(frame) - 1) / 2), angle_deg)
+
+
+def _distorted(frame: np.ndarray, peak_to_peak_deg: float) -> np.ndarray:
+    middle = (len(frame) - 1) / 2
+    axis = np.arange(len(frame), dtype=np.float32) - middle
+    radius, angle = cv2.cartToPolar(*np.meshgrid(axis, axis))
+    x, y = cv2.polarToCart(radius, angle + math.radians(peak_to_peak_deg) / 2 * np.sin(angle + 2))
+    return cv2.remap(frame, x + middle, y + middle, cv2.INTER_LINEAR)
 
 
 def _regraded(frame: np.ndarray, gamma: float) -> np.ndarray:

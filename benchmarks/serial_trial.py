@@ -23,6 +23,8 @@ from ivusflow.study.cases import cases_of
 from ivusflow.study.demo import write_simulated
 from ivusflow.study.model_store import find_model
 from ivusflow.study.serial import serials_of
+from ivusflow.vessel.contours import POINTS, directions
+from ivusflow.vessel.distortion_fit import Section, find_warps
 from ivusflow.vessel.matching import RAYS, Surroundings, match_visits
 
 PAIRS, STRETCH_ONLY, UNRELATED = 40, 6, 20
@@ -77,14 +79,14 @@ def simulate(folder: Path, seed: int) -> dict[str, Subject]:
 
 def report(root: Path, subjects: dict[str, Subject]) -> None:
     table = {row["subject"]: row for row in common.table(root, "serial")}
-    errors_mm, changes = [], []
+    errors_mm, changes, columns = [], [], ("pav_change", "distortion_pav_change")
     for serial in serials_of(Study(root), cases_of(Study(root))):
         if (name := serial.pair.labels.subject).startswith("pair") and serial.change:
             truth, match = subjects[name], serial.matched.match
             at_mm = np.array(match.baseline_mm)
             errors_mm.append(np.median(np.abs(match.later_mm - truth.true_later_mm(at_mm))))
-            changes.append((truth.true_pav_change(at_mm), float(table[name]["pav_change"])))
-    true, measured = np.array(changes).T
+            changes.append((truth.true_pav_change(at_mm), *(float(table[name][column]) for column in columns)))
+    true, measured, corrections = np.array(changes).T
     stretched = [row for name, row in table.items() if name.startswith("stretch") and row["tav_change_mm3"]]
     growth = np.array([100 * float(row["tav_change_mm3"]) / float(row["tav_baseline_mm3"]) for row in stretched])
     signs = [np.sign(subjects[row["subject"]].later.protocol.stretch) for row in stretched]
@@ -94,6 +96,8 @@ def report(root: Path, subjects: dict[str, Subject]) -> None:
         f"PAV change: bias {np.mean(measured - true):+.2f}, SD {np.std(measured - true, ddof=1):.2f} points,", end=" "
     )
     print(f"slope {np.polyfit(true, measured, 1)[0]:.2f}")
+    print(f"{np.count_nonzero(corrections)} pairs are corrected for distortion;", end=" ")
+    print(f"without that the SD is {np.std(measured - corrections - true, ddof=1):.2f}")
     print(f"10% stretch alone moves TAV by {np.mean(growth * signs):+.2f}% (each pair: {growth.round(1).tolist()})")
     print(f"{refused} of {UNRELATED} unrelated pairs are refused")
 
@@ -101,7 +105,16 @@ def report(root: Path, subjects: dict[str, Subject]) -> None:
 def time_matching() -> None:
     bands = np.random.default_rng(0).random((2, 300, 7, RAYS), np.float32)
     taken_s = common.seconds(match_visits, *(Surroundings(np.arange(300) * 0.45, each) for each in bands))
-    print(f"matching 300 beats with 300 takes {taken_s:.2f} s, after their frames are read")
+    frames, pixel_mm = np.random.default_rng(0).integers(0, 256, (2, 32, 500, 500), np.uint8), np.full(2, 0.02)
+    eem_mm = 250 * pixel_mm + 2 * directions(POINTS)
+
+    def fit() -> None:
+        find_warps(
+            *([Section.of(f, eem_mm, 250 * pixel_mm, pixel_mm, 5) for f in each] for each in frames), np.zeros(32)
+        )
+
+    print(f"once the frames are read, matching 300 beats with 300 takes {taken_s:.2f} s,", end=" ")
+    print(f"and fitting their distortion {common.seconds(fit):.2f} s")
 
 
 if __name__ == "__main__":

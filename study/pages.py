@@ -22,7 +22,6 @@ from .pictures import (
     cuts,
     data_url,
     evenly,
-    radius_mm,
     section,
     small_scans,
     spread_columns,
@@ -143,7 +142,7 @@ def _draw_areas(chart: Chart, at: Sequence[float], rows: list[FrameRow], style: 
 
 
 def _long_view(plan: Plan, frames: list[Frame], at: Sequence[float], turns: Sequence[float], like: Chart) -> Chart:
-    picks, reach_mm = evenly(len(frames), MOST_COLUMNS), radius_mm(plan)
+    picks, reach_mm = evenly(len(frames), MOST_COLUMNS), plan.radius_mm
     frames, at, turns = ([each[k] for k in picks] for each in (frames, at, turns))  # pyright: ignore[reportAssignmentType]
     columns = cuts(small_scans(plan, [frame.index for frame in frames]), turns)
     picture = data_url(spread_columns(columns, at, like.x_span, like.width))

@@ -25,10 +25,6 @@ def data_url(image: np.ndarray) -> str:
     return f"data:image/jpeg;base64,{base64.b64encode(jpeg(image)).decode()}"
 
 
-def radius_mm(plan: Plan) -> float:
-    return float(min(plan.pixel_mm * plan.ingested.reach_px))
-
-
 @dataclass(frozen=True)
 class Section:
     """The scan as a square picture, with its borders as SVG points in a box from -1 to 1."""
@@ -38,7 +34,7 @@ class Section:
 
 
 def section(plan: Plan, frame: Frame, image: np.ndarray) -> Section:
-    reach_mm = radius_mm(plan)
+    reach_mm = plan.radius_mm
     square = SquareGrid(_SECTION_PX, reach_mm).resample(image, plan.catheter_mm, plan.pixel_mm)
     borders = {
         name: " ".join(
@@ -52,7 +48,7 @@ def section(plan: Plan, frame: Frame, image: np.ndarray) -> Section:
 
 def small_scans(plan: Plan, frames: Sequence[int]) -> np.ndarray:
     """The scan of each frame as a small square, from which long views are cut."""
-    grid, images = SquareGrid(_CUT_PX, radius_mm(plan)), open_frames(plan.pullback.frames).each(frames)
+    grid, images = SquareGrid(_CUT_PX, plan.radius_mm), open_frames(plan.pullback.frames).each(frames)
     return np.stack([grid.resample(image, plan.catheter_mm, plan.pixel_mm) for image in images])
 
 

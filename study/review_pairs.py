@@ -10,9 +10,10 @@ from ..storage.study_folder import Study
 from ..vessel.errors import UsageError
 from .cases import case_of, cases_of
 from .confirming import entry_of, settle_match
+from .matches import positions_mm
 from .pairs import Pair, find_pairs
 from .review_pullbacks import Json, scan_of
-from .serial import positions_mm, serial_of
+from .serial import serial_of
 
 
 @dataclass

@@ -14,7 +14,7 @@ from .analysis import Frame, analyse
 from .cases import Case, case_of, cases_of
 from .edits import Edit, apply_edit
 from .measurements import Measured, current_measures, measure_key
-from .pictures import MOST_COLUMNS, crossings_mm, cuts, data_url, evenly, jpeg, radius_mm, small_scans, spread_columns
+from .pictures import MOST_COLUMNS, crossings_mm, cuts, data_url, evenly, jpeg, small_scans, spread_columns
 from .publishing import lock_note
 from .reads import approve_read, reader_name
 from .stages import Plan
@@ -153,6 +153,6 @@ def scan_of(plan: Plan) -> Json:
         "count": plan.ingested.count,
         "pixel_mm": plan.pixel_mm.tolist(),
         "catheter_px": plan.ingested.catheter_px,
-        "radius_mm": radius_mm(plan),
+        "radius_mm": plan.radius_mm,
         "gated_source": bool(plan.calibration.gated),
     }

@@ -4,14 +4,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..storage.arrays import DamagedFrames, open_frames
+from ..storage.arrays import DamagedFrames
 from ..storage.entries import PairEntry
 from ..storage.files import Record, digest
 from ..storage.study_folder import Study
+from ..vessel.distortion import Correction
 from ..vessel.endpoints import Change, measure_change
-from ..vessel.matching import LEAST_CONFIDENCE, Match, Surroundings, match_landmarks, match_visits, surroundings_of
-from .analysis import Flag, ModelFrames
+from ..vessel.matching import LEAST_CONFIDENCE, Match
 from .cases import Case
+from .matches import find_match
 from .measurements import beat_columns
 from .pairs import Pair, find_pairs
 from .stages import Plan
@@ -23,6 +24,7 @@ _SHORT_MM = 10
 class Matched:
     key: str
     match: Match
+    correction: Correction | None
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ def serial_of(study: Study, pair: Pair, entry: PairEntry | None = None) -> Seria
     matched = match_record(study, pair).read()
     if not matched or matched.key != key:
         try:
-            matched = Matched(key, _match(plans, landmarks))
+            matched = Matched(key, *find_match(plans, landmarks))
         except DamagedFrames as error:
             return Serial(pair, str(error))
     match, flags = matched.match, _differences(pair, *plans)
@@ -65,36 +67,14 @@ def serial_of(study: Study, pair: Pair, entry: PairEntry | None = None) -> Seria
     if match.confidence is not None and match.confidence < LEAST_CONFIDENCE and not confirmed_by:
         return Serial(pair, "the two visits do not match; check their labels, or set landmarks", matched, flags=flags)
     first, second = (beat_columns(case.measured.frames) for case in (baseline, later) if case.measured)
-    if not (change := measure_change(first, second, match.later_at(first[0]))):
+    scale = matched.correction and matched.correction.at(first[0])
+    if not (change := measure_change(first, second, match.later_at(first[0]), scale)):
         return Serial(pair, "no matched position can be measured at both visits", matched, flags=flags)
     if change.matched_length_mm < _SHORT_MM:
         flags.append("under_10mm")
+    if matched.correction:
+        flags.append("distortion_corrected")
     return Serial(pair, "", matched, change, confirmed_by, flags)
-
-
-def positions_mm(plan: Plan) -> np.ndarray:
-    positions = plan.calibration.positions_mm(plan.ingested.count)
-    assert positions is not None
-    return positions
-
-
-def _match(plans: tuple[Plan, Plan], landmarks: list[tuple[int, int]]) -> Match:
-    visits = _surroundings(plans[0]), _surroundings(plans[1])
-    if not landmarks:
-        return match_visits(*visits)
-    baseline_mm, later_mm = map(positions_mm, plans)
-    return match_landmarks(*visits, [(baseline_mm[a], later_mm[b]) for a, b in landmarks])
-
-
-def _surroundings(plan: Plan) -> Surroundings:
-    """From the model's own borders, so that a reader's corrections never move a match."""
-    assert plan.gated
-    model, beats, bands = ModelFrames.of(plan), plan.gated.beats, []
-    for beat, frame in zip(beats, open_frames(plan.pullback.frames).each(beats), strict=True):
-        bands.append(surroundings_of(frame, model.contours_px[model.row[beat], 1] * plan.pixel_mm, plan.pixel_mm))
-        if {Flag.GUIDE_CATHETER, Flag.NO_VESSEL} & set(model.flags_of(beat)):
-            bands[-1][:] = np.nan
-    return Surroundings(positions_mm(plan)[beats], np.stack(bands))
 
 
 def _differences(pair: Pair, *plans: Plan) -> list[str]:

@@ -32,7 +32,11 @@ class Plan:
 
     @property
     def fault(self) -> str:
-        return self.standing.fault or scale_fault(float(min(self.pixel_mm * self.ingested.reach_px)))
+        return self.standing.fault or scale_fault(self.radius_mm)
+
+    @property
+    def radius_mm(self) -> float:
+        return float(min(self.pixel_mm * self.ingested.reach_px))
 
     @property
     def pixel_mm(self) -> np.ndarray:

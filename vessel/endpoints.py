@@ -18,6 +18,7 @@ class Change:
     pav_baseline_pct: float
     pav_followup_pct: float
     pav_change: float
+    distortion_pav_change: float
     regressed: bool
     tav_baseline_mm3: float
     tav_followup_mm3: float
@@ -33,14 +34,23 @@ class Change:
     worst_10mm_tav_change_mm3: float | None = None
 
 
-def measure_change(baseline: Beats, later: Beats, later_mm: np.ndarray) -> Change | None:
-    """`later_mm` is where each of the baseline's beats lies in the later pullback. None if they share no length."""
+def measure_change(
+    baseline: Beats, later: Beats, later_mm: np.ndarray, scale: np.ndarray | None = None
+) -> Change | None:
+    """None if the visits share no length.
+
+    For each of the baseline's beats, `later_mm` is where it lies in the later pullback, and `scale` holds the factors
+    that correct the later lumen and EEM for distortion.
+    """
     position, lumen, eem, included = baseline
     later_lumen, later_eem, covered = _at(later, later_mm)
     # The baseline's lengths serve both visits, or a stretched pullback would pass for growth.
     length = beat_lengths_mm(position) * (included & covered)
     if not length.any():
         return None
+    shown_pav = 100 - 100 * float((later_lumen @ length) / (later_eem @ length))
+    if scale is not None:
+        later_lumen, later_eem = scale * [later_lumen, later_eem]
     lumens, eems = np.stack([lumen, later_lumen]), np.stack([eem, later_eem])
 
     def sums(weights: np.ndarray) -> tuple[list[float], list[float]]:
@@ -55,6 +65,7 @@ def measure_change(baseline: Beats, later: Beats, later_mm: np.ndarray) -> Chang
         pav_baseline_pct=pav[0],
         pav_followup_pct=pav[1],
         pav_change=pav[1] - pav[0],
+        distortion_pav_change=0.0 if scale is None else pav[1] - shown_pav,
         regressed=pav[1] < pav[0],
         tav_baseline_mm3=tav[0],
         tav_followup_mm3=tav[1],

@@ -1,3 +1,6 @@
+import copy
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from helpers import (
@@ -20,6 +23,7 @@ from helpers import (
 
 from ivusflow import flows
 from ivusflow.models.simulator.anatomy import Artery
+from ivusflow.models.simulator.console import BEAMS
 from ivusflow.models.simulator.pullback import Pullback
 from ivusflow.study import (
     UsageError,
@@ -32,6 +36,7 @@ from ivusflow.study import (
     unlock,
     verify,
 )
+from ivusflow.vessel.contours import area
 
 HEADER = ["path", "subject", "visit", "vessel", "site", "exclude"]
 
@@ -99,6 +104,24 @@ def test_another_artery_does_not_match_until_a_reader_sets_a_landmark(study, tmp
     confirm_match(study, id_of(study, "other.dcm"), "Ada", landmarks=[(121, 1)])
     row = table(study, "serial")[1]
     assert (float(row["offset_mm"]), row["confirmed_by"], row["flags"]) == (pytest.approx(10), "Ada", "under_10mm")
+
+
+def test_a_catheter_that_turns_unevenly_does_not_pass_for_a_change_in_plaque(study, tmp_path):
+    even, error_beams = visit()[0], 14 * np.sin(np.linspace(0, 2 * np.pi, BEAMS) + 4)
+    uneven = copy.copy(even)
+    uneven.console = replace(CONSOLE, distortion=CONSOLE.distortion + error_beams)
+    uneven._seed = 1  # No two recordings share their speckle.
+    frames = list(uneven)
+    save_dicom(tmp_path / "uneven.dcm", np.stack([frame.image for frame in frames]))
+    flows.run(write_rows(tmp_path / "m.csv", HEADER, ["uneven.dcm", "007", "week 104", "LAD"]), study)
+    beats = [int(row["frame"]) - 1 for row in frames_of(study, "first.dcm")]
+    before, after = (
+        100 - 100 * sum(area(each[k].lumen_px) for k in beats) / sum(area(each[k].eem_px) for k in beats)
+        for each in (visit()[1], frames)
+    )
+    row = table(study, "serial")[1]
+    assert after - before > 2 and float(row["distortion_pav_change"]) == pytest.approx(before - after, abs=0.3)
+    assert abs(float(row["pav_change"])) < 1 and row["flags"] == "distortion_corrected" and not verify(study)
 
 
 def test_the_lock_waits_for_review_and_then_nothing_changes(study, inputs, tmp_path):
