@@ -1,13 +1,15 @@
 """Matching and endpoints on simulated pairs of visits, from DICOM to table.
 
-    python benchmarks/serial_trial.py WORK [--seed N] [--model MODEL]
+    python benchmarks/serial_trial.py WORK [--seed N...] [--model MODEL]
 
 The DICOM files are kept in WORK, so only a seed's first run has to simulate them.
 """
 
 import argparse
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import common
 import numpy as np
@@ -25,9 +27,9 @@ from ivusflow.study.model_store import find_model
 from ivusflow.study.serial import serials_of
 from ivusflow.vessel.contours import POINTS, directions
 from ivusflow.vessel.distortion_fit import Section, find_warps
-from ivusflow.vessel.matching import RAYS, Surroundings, match_visits
+from ivusflow.vessel.matching import RAYS, Match, Surroundings, match_visits
 
-PAIRS, STRETCH_ONLY, UNRELATED = 40, 6, 20
+COUNTS = {"pair": 40, "stretch": 6, "unrelated": 20}
 FRAMES, FPS, SPEED_MM_S = 400, 12, 0.75
 
 
@@ -49,6 +51,12 @@ class Subject:
         return pav(self.later.protocol.burden_change) - pav(0)
 
 
+class Outcome(NamedTuple):
+    truth: Subject
+    row: dict[str, str]
+    match: Match | None
+
+
 def subject(kind: str, number: int, seed: int) -> Subject:
     rng = np.random.default_rng([len(kind), number, seed])
     size = {"radius_mm": rng.uniform(1.6, 2.5), "burden": rng.uniform(0.3, 0.6), "lesions": 0.6}
@@ -65,8 +73,7 @@ def subject(kind: str, number: int, seed: int) -> Subject:
 
 
 def simulate(folder: Path, seed: int) -> dict[str, Subject]:
-    counts = {"pair": PAIRS, "stretch": STRETCH_ONLY, "unrelated": UNRELATED}
-    subjects, rows = [subject(kind, k, seed) for kind, count in counts.items() for k in range(count)], []
+    subjects, rows = [subject(kind, k, seed) for kind, count in COUNTS.items() for k in range(count)], []
     folder.mkdir(parents=True, exist_ok=True)
     for each in subjects:
         for visit, pullback in (("baseline", each.baseline), ("follow-up", each.later)):
@@ -77,29 +84,32 @@ def simulate(folder: Path, seed: int) -> dict[str, Subject]:
     return {each.name: each for each in subjects}
 
 
-def report(root: Path, subjects: dict[str, Subject]) -> None:
+def outcomes(root: Path, subjects: dict[str, Subject]) -> Iterator[Outcome]:
     table = {row["subject"]: row for row in common.table(root, "serial")}
-    errors_mm, changes, columns = [], [], ("pav_change", "distortion_pav_change")
     for serial in serials_of(Study(root), cases_of(Study(root))):
-        if (name := serial.pair.labels.subject).startswith("pair") and serial.change:
-            truth, match = subjects[name], serial.matched.match
-            at_mm = np.array(match.baseline_mm)
-            errors_mm.append(np.median(np.abs(match.later_mm - truth.true_later_mm(at_mm))))
-            changes.append((truth.true_pav_change(at_mm), *(float(table[name][column]) for column in columns)))
+        name = serial.pair.labels.subject
+        yield Outcome(subjects[name], table[name], serial.matched and serial.matched.match)
+
+
+def report(found: list[Outcome]) -> None:
+    pairs, stretched, unrelated = ([each for each in found if each.truth.name.startswith(kind)] for kind in COUNTS)
+    errors_mm, changes = [], []
+    for truth, row, match in (each for each in pairs if each.row["pav_change"]):
+        at_mm = np.array(match.baseline_mm)
+        errors_mm.append(np.median(np.abs(match.later_mm - truth.true_later_mm(at_mm))))
+        changes.append((truth.true_pav_change(at_mm), float(row["pav_change"]), float(row["distortion_pav_change"])))
     true, measured, corrections = np.array(changes).T
-    stretched = [row for name, row in table.items() if name.startswith("stretch") and row["tav_change_mm3"]]
-    growth = np.array([100 * float(row["tav_change_mm3"]) / float(row["tav_baseline_mm3"]) for row in stretched])
-    signs = [np.sign(subjects[row["subject"]].later.protocol.stretch) for row in stretched]
-    refused = sum(not row["pav_change"] for name, row in table.items() if name.startswith("unrelated"))
-    print(f"{len(changes)} of {PAIRS} pairs have an endpoint; median matching error {np.median(errors_mm):.2f} mm")
-    print(
-        f"PAV change: bias {np.mean(measured - true):+.2f}, SD {np.std(measured - true, ddof=1):.2f} points,", end=" "
-    )
-    print(f"slope {np.polyfit(true, measured, 1)[0]:.2f}")
+    errors = measured - true
+    stretched = [each for each in stretched if each.row["tav_change_mm3"]]
+    growth = np.array([100 * float(row["tav_change_mm3"]) / float(row["tav_baseline_mm3"]) for _, row, _ in stretched])
+    signs = [np.sign(each.truth.later.protocol.stretch) for each in stretched]
+    print(f"{len(true)} of {len(pairs)} pairs have an endpoint; median matching error {np.median(errors_mm):.2f} mm")
+    print(f"PAV change: bias {errors.mean():+.2f}, SD {errors.std(ddof=1):.3f} points,", end=" ")
+    print(f"worst {np.abs(errors).max():.1f}, slope {np.polyfit(true, measured, 1)[0]:.2f}")
     print(f"{np.count_nonzero(corrections)} pairs are corrected for distortion;", end=" ")
-    print(f"without that the SD is {np.std(measured - corrections - true, ddof=1):.2f}")
+    print(f"without that the SD is {np.std(errors - corrections, ddof=1):.2f}")
     print(f"10% stretch alone moves TAV by {np.mean(growth * signs):+.2f}% (each pair: {growth.round(1).tolist()})")
-    print(f"{refused} of {UNRELATED} unrelated pairs are refused")
+    print(f"{sum(not each.row['pav_change'] for each in unrelated)} of {len(unrelated)} unrelated pairs are refused")
 
 
 def time_matching() -> None:
@@ -120,12 +130,17 @@ def time_matching() -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--seed", type=int, default=6)
+    parser.add_argument("--seed", type=int, nargs="+", default=range(6, 11))
     parser.add_argument("--model", default="starter")
-    arguments = parser.parse_args()
-    dicom = arguments.work / f"dicom-{arguments.seed}"
-    simulated = simulate(dicom, arguments.seed)
-    root = arguments.work / f"study-{arguments.seed}-{fingerprint(find_model(arguments.model))}"
-    flows.run(dicom / "manifest.csv", root, model=arguments.model)
-    report(root, simulated)
+    arguments, together = parser.parse_args(), []
+    for seed in arguments.seed:
+        simulated = simulate(dicom := arguments.work / f"dicom-{seed}", seed)
+        root = arguments.work / f"study-{seed}-{fingerprint(find_model(arguments.model))}"
+        flows.run(dicom / "manifest.csv", root, model=arguments.model)
+        print(f"Seed {seed}")
+        report(found := list(outcomes(root, simulated)))
+        together += found
+    if len(arguments.seed) > 1:
+        print("All together")
+        report(together)
     time_matching()
