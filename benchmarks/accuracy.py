@@ -101,7 +101,7 @@ def self_match(model: Path, work: Path) -> None:
         "week 4": (200, 1, 70, 1.15, -25),
     }
     for visit, (first, step, angle, gamma, uneven_deg) in copies.items():
-        shown = (_turned(_distorted(frame, uneven_deg), angle) for frame in frames[first:1500:step])
+        shown = (_turned(_distorted(f, uneven_deg) if uneven_deg else f, angle) for f in frames[first:1500:step])
         jpegs = (encode_jpeg(_regraded(frame, gamma)) for frame in shown)
         write_pullback(work / f"{visit}.dcm", jpegs, **LAD | {"fps": LAD["fps"] / step})
     rows = [(work / "whole.dcm", "A", "baseline"), *((work / f"{visit}.dcm", "A", visit) for visit in copies)]

@@ -108,6 +108,9 @@ def report(found: list[Outcome]) -> None:
     print(f"worst {np.abs(errors).max():.1f}, slope {np.polyfit(true, measured, 1)[0]:.2f}")
     print(f"{np.count_nonzero(corrections)} pairs are corrected for distortion;", end=" ")
     print(f"without that the SD is {np.std(errors - corrections, ddof=1):.2f}")
+    flagged = np.array(["uncertain_borders" in each.row["flags"] for each in pairs if each.row["pav_change"]])
+    for name, own in (("flagged as uncertain", errors[flagged]), ("not flagged", errors[~flagged])):
+        print(f"{len(own)} pairs are {name}: SD {own.std(ddof=1):.2f}, worst {np.abs(own).max(initial=0):.1f}")
     print(f"10% stretch alone moves TAV by {np.mean(growth * signs):+.2f}% (each pair: {growth.round(1).tolist()})")
     print(f"{sum(not each.row['pav_change'] for each in unrelated)} of {len(unrelated)} unrelated pairs are refused")
 
@@ -130,7 +133,7 @@ def time_matching() -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--seed", type=int, nargs="+", default=range(6, 11))
+    parser.add_argument("--seed", type=int, nargs="+", default=range(6, 16))
     parser.add_argument("--model", default="starter")
     arguments, together = parser.parse_args(), []
     for seed in arguments.seed:

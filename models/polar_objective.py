@@ -19,7 +19,7 @@ from .recipe import Recipe
 class PolarObjective(nn.Module):
     def __init__(self, recipe: Recipe, networks: nn.ModuleDict) -> None:
         super().__init__()
-        self.grid, self.networks = recipe.polar_grid, networks
+        self.grid, self.spread_mm, self.networks = recipe.polar_grid, recipe.label_spread_mm, networks
         self.greys = 2 if recipe.lumen_encoder in ("persistence", "alignment") else 3
 
     def forward(self, images: Tensor, radii_mm: Tensor, findings: Tensor) -> Tensor:
@@ -27,8 +27,8 @@ class PolarObjective(nn.Module):
         images, radii_mm, findings = turned([images, radii_mm, findings])
         grid, output = self.grid, self.networks["both"](regraded(images.permute(0, 3, 1, 2), self.greys))
         radii_mm, findings = radii_mm[:, ::2].mT.clamp(max=grid.depth_mm), findings[:, ::2].mT
-        steps = torch.arange(grid.radii, device=radii_mm.device) + 0.5
-        target = (-0.5 * ((steps - radii_mm[..., None] / grid.step_mm) / 0.7) ** 2).softmax(-1)
+        steps_mm = (torch.arange(grid.radii, device=radii_mm.device) + 0.5) * grid.step_mm
+        target = (-0.5 * ((steps_mm - radii_mm[..., None]) / self.spread_mm) ** 2).softmax(-1)
         entropy = -(target * output.borders.log_softmax(-1)).sum(-1)
         distance = (border_radii(output.borders, grid.step_mm)[0] - radii_mm).abs()
         known, findings = (~findings.isnan()).float(), findings.nan_to_num()

@@ -103,6 +103,11 @@ class Recipe:
         return PolarGrid(self.angles, self.radii, self.depth_mm)
 
     @property
+    def label_spread_mm(self) -> float:
+        """The `polar` network learns each border as a bell of this width, so it is never surer than that."""
+        return 0.7 * self.polar_grid.step_mm
+
+    @property
     def square_grid(self) -> SquareGrid:
         return SquareGrid(self.size_px, self.depth_mm)
 

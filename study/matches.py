@@ -8,8 +8,8 @@ from ..storage.arrays import open_frames
 from ..vessel.distortion import Correction, correction_for
 from ..vessel.distortion_fit import Section, find_warps
 from ..vessel.matching import Match, Surroundings, match_landmarks, match_visits, surroundings_of
+from ..vessel.volumes import evenly
 from .analysis import Flag, ModelFrames
-from .pictures import evenly
 from .stages import Plan
 
 _FEWEST_SECTIONS, _MOST_SECTIONS, _APART_MM = 8, 32, 0.6  # of the pairs of frames that distortion is fitted to
@@ -28,6 +28,7 @@ def find_match(plans: tuple[Plan, Plan], landmarks: list[tuple[int, int]]) -> tu
     baseline_mm, later_mm = map(positions_mm, plans)
     marks_mm = [(baseline_mm[a], later_mm[b]) for a, b in landmarks]
     match = match_landmarks(*around, marks_mm) if landmarks else match_visits(*around)
+    # A refused match is corrected too, since a reader may yet confirm it.
     return match, _correction(baseline, later, match)
 
 

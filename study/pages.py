@@ -10,7 +10,7 @@ from ..models.card import Card
 from ..storage.arrays import open_frames
 from ..storage.files import digest
 from ..storage.study_folder import Study
-from ..vessel.volumes import runs
+from ..vessel.volumes import evenly, runs
 from .accounting import account_for_subjects
 from .analysis import Frame, analyse
 from .cases import Case
@@ -21,7 +21,6 @@ from .pictures import (
     crossings_mm,
     cuts,
     data_url,
-    evenly,
     section,
     small_scans,
     spread_columns,

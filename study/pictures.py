@@ -61,11 +61,6 @@ def cuts(scans: np.ndarray, angles_deg: Sequence[float]) -> np.ndarray:
     return scans[np.arange(len(scans)), y, x]
 
 
-def evenly(count: int, most: int) -> list[int]:
-    """At most `most` of `count` indices, spread from the first to the last."""
-    return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(int)).tolist()
-
-
 def crossings_mm(plan: Plan, contour_px: np.ndarray | None, angle_deg: float) -> tuple[float, float] | None:
     """Where a contour crosses the cut, as distances from the catheter, the upper one first."""
     if contour_px is None:

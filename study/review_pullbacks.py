@@ -10,11 +10,12 @@ from ..storage.arrays import Stack, open_frames
 from ..storage.entries import BORDERS, Read
 from ..storage.study_folder import Study
 from ..vessel.errors import UsageError
+from ..vessel.volumes import evenly
 from .analysis import Frame, analyse
 from .cases import Case, case_of, cases_of
 from .edits import Edit, apply_edit
 from .measurements import Measured, current_measures, measure_key
-from .pictures import MOST_COLUMNS, crossings_mm, cuts, data_url, evenly, jpeg, small_scans, spread_columns
+from .pictures import MOST_COLUMNS, crossings_mm, cuts, data_url, jpeg, small_scans, spread_columns
 from .publishing import lock_note
 from .reads import approve_read, reader_name
 from .stages import Plan

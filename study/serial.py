@@ -9,15 +9,16 @@ from ..storage.entries import PairEntry
 from ..storage.files import Record, digest
 from ..storage.study_folder import Study
 from ..vessel.distortion import Correction
-from ..vessel.endpoints import Change, measure_change
+from ..vessel.endpoints import Change, measure_change, pav_doubt
 from ..vessel.matching import LEAST_CONFIDENCE, Match
 from .cases import Case
 from .matches import find_match
-from .measurements import beat_columns
+from .measurements import FrameRow, beat_columns
 from .pairs import Pair, find_pairs
 from .stages import Plan
 
 _SHORT_MM = 10
+_MOST_DOUBT = 5  # in points of PAV; docs/figures.md gives the errors on each side of it
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,18 @@ def serial_of(study: Study, pair: Pair, entry: PairEntry | None = None) -> Seria
         flags.append("under_10mm")
     if matched.correction:
         flags.append("distortion_corrected")
+    spans_mm = match.baseline_at(second[0][[0, -1]]), match.later_at(first[0][[0, -1]])
+    if any(map(_uncertain, (baseline.measured.frames, later.measured.frames), spans_mm)):
+        flags.append("uncertain_borders")
     return Serial(pair, "", matched, change, confirmed_by, flags)
+
+
+def _uncertain(rows: list[FrameRow], span_mm: np.ndarray) -> bool:
+    """Whether the model is unsure of the borders that it drew in the span that the other visit covers."""
+    position, lumen, eem, included = beat_columns(rows)
+    counted = included & (position >= span_mm[0]) & (position <= span_mm[1])
+    uncertainty_mm = np.array([row.uncertainty or 0 for row in rows if row.gated])
+    return bool(counted.any()) and pav_doubt(lumen[counted], eem[counted], uncertainty_mm[counted]) > _MOST_DOUBT
 
 
 def _differences(pair: Pair, *plans: Plan) -> list[str]:

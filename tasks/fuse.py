@@ -18,6 +18,6 @@ def fuse(plan: Plan) -> None:
     fused = vote(Borders(**arrays), recipe.votes)
     if recipe.steady and plan.gated.beats:
         beats = np.searchsorted(frames, plan.gated.beats)
-        steadied = steady(fused[beats])
+        steadied = steady(fused[beats], recipe.label_spread_mm)
         fused.contours_mm[beats], fused.findings[beats] = steadied.contours_mm, steadied.findings
     save_arrays(plan.pullback.borders, plan.borders_key, frames, vars(fused.compact()))

@@ -48,10 +48,9 @@ def measure_change(
     length = beat_lengths_mm(position) * (included & covered)
     if not length.any():
         return None
-    shown_pav = 100 - 100 * float((later_lumen @ length) / (later_eem @ length))
-    if scale is not None:
-        later_lumen, later_eem = scale * [later_lumen, later_eem]
-    lumens, eems = np.stack([lumen, later_lumen]), np.stack([eem, later_eem])
+    shown = np.stack([later_lumen, later_eem])
+    # Each has three rows: the baseline, the later visit as corrected, and the later visit as shown.
+    lumens, eems = np.stack([[lumen, eem], shown if scale is None else scale * shown, shown], axis=1)
 
     def sums(weights: np.ndarray) -> tuple[list[float], list[float]]:
         tav = (eems - lumens) @ weights
@@ -65,7 +64,7 @@ def measure_change(
         pav_baseline_pct=pav[0],
         pav_followup_pct=pav[1],
         pav_change=pav[1] - pav[0],
-        distortion_pav_change=0.0 if scale is None else pav[1] - shown_pav,
+        distortion_pav_change=pav[1] - pav[2],
         regressed=pav[1] < pav[0],
         tav_baseline_mm3=tav[0],
         tav_followup_mm3=tav[1],
@@ -86,6 +85,11 @@ def measure_change(
         worst_10mm_tav_baseline_mm3=tav[0],
         worst_10mm_tav_change_mm3=tav[1] - tav[0],
     )
+
+
+def pav_doubt(lumen_mm2: np.ndarray, eem_mm2: np.ndarray, uncertainty_mm: np.ndarray) -> float:
+    """By how many points PAV would move if each frame's lumen, taken as a circle, moved by that frame's uncertainty."""
+    return float(100 * (2 * np.sqrt(np.pi * lumen_mm2) @ uncertainty_mm) / eem_mm2.sum())
 
 
 def _at(beats: Beats, wanted_mm: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

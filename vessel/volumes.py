@@ -68,6 +68,11 @@ def measure_volumes(
     )
 
 
+def evenly(count: int, most: int) -> list[int]:
+    """At most `most` of `count` indices, spread from the first to the last."""
+    return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(int)).tolist()
+
+
 def runs(marked: np.ndarray) -> list[slice]:
     """Each unbroken run of true values."""
     edges = np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)

@@ -14,6 +14,7 @@ from ivusflow.models.views import TURNS, PolarView
 from ivusflow.models.voting import Borders, vote
 from ivusflow.vessel.agreement import compare_contours
 from ivusflow.vessel.contours import area, fill, from_radii, to_radii
+from ivusflow.vessel.findings import Finding
 from ivusflow.vessel.grids import PolarGrid, SquareGrid
 
 PIXEL_MM = np.array([0.02, 0.02])
@@ -84,8 +85,43 @@ def test_neighbours_steady_a_hidden_wall_and_leave_a_stenosis():
     radii[3, 0], radii[3, 1, :30] = 0.8, 2.7
     beats = borders(radii, np.array([5.0, 4.0]))
     beats.spread_mm[3, 1, :30] = 0.3
-    lumen, eem = np.linalg.norm(steady(beats).contours_mm[3] - [5, 4], axis=-1)
+    lumen, eem = np.linalg.norm(steady(beats, 0.035).contours_mm[3] - [5, 4], axis=-1)
     assert lumen == pytest.approx(0.8, abs=0.001) and eem == pytest.approx(2.1, abs=0.04)
+
+
+def beats_with_one_lumen(radius_mm, spread_mm, others_spread_mm):
+    radii = np.zeros((7, 2, 128)) + np.array([[1.6], [2.1]])
+    radii[3, 0] = radius_mm
+    beats = borders(radii, np.zeros(2))
+    beats.spread_mm[:], beats.spread_mm[3, 0] = others_spread_mm, spread_mm
+    return beats
+
+
+def steadied_lumens_mm(beats):
+    return np.sqrt(area(steady(beats, 0.035).contours_mm[:, 0]) / np.pi)
+
+
+@pytest.mark.parametrize("radius_mm", [0.6, 0.9, 1.2])
+def test_a_stenosis_one_beat_long_outlasts_the_doubt_of_real_frames(radius_mm):
+    lumens_mm = steadied_lumens_mm(beats_with_one_lumen(radius_mm, 0.08, 0.08))
+    assert lumens_mm == pytest.approx([1.6, 1.6, 1.6, radius_mm, 1.6, 1.6, 1.6], abs=0.02)
+
+
+def test_a_lumen_that_is_only_guessed_takes_its_neighbours_size_unless_they_are_in_the_guide():
+    beats = beats_with_one_lumen(1.8, 0.3, 0.04)
+    assert steadied_lumens_mm(beats) == pytest.approx(1.6, abs=0.02)
+    beats.findings[[2, 4], Finding.GUIDE_CATHETER.row] = 1
+    assert steadied_lumens_mm(beats)[3] == pytest.approx(1.8, abs=0.001)
+
+
+def test_steadying_halves_the_noise_in_doubtful_points_of_a_tapering_vessel_and_leaves_pav_alone():
+    rng, true = np.random.default_rng(0), np.linspace([1.2, 1.7], [1.9, 2.4], 60)[..., None] + np.zeros(128)
+    noise_mm = rng.choice([0.01, 0.2], true.shape, p=[0.7, 0.3])
+    beats = borders(true + noise_mm * rng.normal(size=true.shape), np.zeros(2))
+    beats.spread_mm[:] = np.hypot(noise_mm, 0.035)
+    found = np.linalg.norm(steady(beats, 0.035).contours_mm, axis=-1)
+    assert (found - true)[noise_mm > 0.1].std() < 0.1
+    assert np.divide(*(found**2).sum((0, 2))) == pytest.approx(np.divide(*(true**2).sum((0, 2))), abs=0.001)
 
 
 def test_a_quarter_turn_turns_the_polar_networks_answer_exactly():

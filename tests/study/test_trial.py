@@ -103,7 +103,8 @@ def test_another_artery_does_not_match_until_a_reader_sets_a_landmark(study, tmp
     assert matched["pav_change"] and not refused["pav_change"] and "do not match" in refused["reason"]
     confirm_match(study, id_of(study, "other.dcm"), "Ada", landmarks=[(121, 1)])
     row = table(study, "serial")[1]
-    assert (float(row["offset_mm"]), row["confirmed_by"], row["flags"]) == (pytest.approx(10), "Ada", "under_10mm")
+    assert (float(row["offset_mm"]), row["confirmed_by"]) == (pytest.approx(10), "Ada")
+    assert row["flags"] == "under_10mm;uncertain_borders"
 
 
 def test_a_catheter_that_turns_unevenly_does_not_pass_for_a_change_in_plaque(study, tmp_path):
@@ -122,6 +123,21 @@ def test_a_catheter_that_turns_unevenly_does_not_pass_for_a_change_in_plaque(stu
     row = table(study, "serial")[1]
     assert after - before > 2 and float(row["distortion_pav_change"]) == pytest.approx(before - after, abs=0.3)
     assert abs(float(row["pav_change"])) < 1 and row["flags"] == "distortion_corrected" and not verify(study)
+
+
+def test_a_lumen_that_hardly_shows_flags_its_pair_until_a_reader_has_drawn_it(tmp_path):
+    rows, study = [], tmp_path / "study"
+    for name, when, blood_share in (("first", "baseline", 0), ("clear", "week 52", 0), ("murky", "week 104", 1)):
+        pullback = copy.deepcopy(visit(later=name != "first")[0])
+        pullback.tissue.blood = blood_share * pullback.tissue.plaque
+        save_dicom(tmp_path / f"{name}.dcm", np.stack([frame.image for frame in pullback]))
+        rows.append([f"{name}.dcm", "007", when, "LAD"])
+    flows.run(write_rows(tmp_path / "m.csv", HEADER, *rows), study)
+    assert ["uncertain_borders" in row["flags"] for row in table(study, "serial")] == [False, True]
+    drawn = true_contours([row["frame"] for row in frames_of(study, "murky.dcm")], later=True)
+    import_contours(study, id_of(study, "murky.dcm"), write_contours(tmp_path / "c.json", drawn), "Ada")
+    row = table(study, "serial")[1]
+    assert row["pav_change"] and "uncertain_borders" not in row["flags"]
 
 
 def test_the_lock_waits_for_review_and_then_nothing_changes(study, inputs, tmp_path):
