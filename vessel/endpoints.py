@@ -53,8 +53,9 @@ def measure_change(
     lumens, eems = np.stack([[lumen, eem], shown if scale is None else scale * shown, shown], axis=1)
 
     def sums(weights: np.ndarray) -> tuple[list[float], list[float]]:
-        tav = (eems - lumens) @ weights
-        return (100 * tav / (eems @ weights)).tolist(), tav.tolist()
+        # A matrix product may round equal rows differently, and so report a correction where there is none.
+        tav, vessel = ((areas * weights).sum(1) for areas in (eems - lumens, eems))
+        return (100 * tav / vessel).tolist(), tav.tolist()
 
     pav, tav = sums(length)
     lumen_mm3, vessel_mm3 = (lumens @ length).tolist(), (eems @ length).tolist()

@@ -79,6 +79,12 @@ def test_stretch_is_not_growth_and_only_the_shared_segment_counts():
     assert change.worst_10mm_from_mm == pytest.approx(17.25, abs=0.3)
 
 
+def test_a_pair_that_is_not_corrected_reports_no_correction_at_all():
+    rng = np.random.default_rng(0)
+    for z in map(np.arange, range(20, 60)):
+        assert measure_change(*(beats(z, rng.uniform(3, 8, len(z))) for _ in range(2)), z).distortion_pav_change == 0
+
+
 def test_a_position_left_out_at_one_visit_is_left_out_at_both():
     z = np.arange(11.0)
     change = measure_change(beats(z, np.where(z == 4, 11, 6.0)), beats(z, np.where(z == 4, 0, 3.0), z != 4), z)
