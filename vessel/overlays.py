@@ -56,7 +56,7 @@ def find_overlays(
     if changed is not None:
         first, last = _live_rings(changed, ring, rings)
         scan = (ring >= first) & (ring <= last)
-        marks = _marks(np.stack([a for a, _ in moving]), scan, ring < rings // 4)
+        marks = _marks(np.stack([a for a, _ in moving]), scan, ring, rings // 4)
     share = (last + 1) / rings
     return OverlayMask(centre_px, (reach_px[0] * share, reach_px[1] * share), *_mask(scan, marks))
 
@@ -94,14 +94,23 @@ def _live_rings(changed: np.ndarray, ring: np.ndarray, rings: int) -> tuple[int,
     return first, last - _BLOCK_PX if last < rings - 2 else last
 
 
-def _marks(samples: np.ndarray, scan: np.ndarray, ring_down: np.ndarray) -> np.ndarray:
+def _marks(samples: np.ndarray, scan: np.ndarray, ring: np.ndarray, ring_down: int) -> np.ndarray:
     """Bright pixels that never change. Saturated tissue does not either, but it is no thin stroke."""
     cut = len(samples) // 10
     ordered = np.sort(samples, axis=0)
     low, middle, high = ordered[cut], ordered[len(samples) // 2], ordered[-1 - cut]
     stroke = cv2.morphologyEx(middle, cv2.MORPH_TOPHAT, np.ones((9, 9), np.uint8))
-    steady = (high - low < 0.15 * middle) & (middle > np.where(ring_down, 100, 60))  # Red text is only a dark grey.
+    steady = (high - low < 0.15 * middle) & (middle > _dimmest_mark(middle, ring, ring_down))
     return scan & steady & ((stroke > 50) | ((middle < 240) & (high - low < 0.06 * middle)))
+
+
+def _dimmest_mark(picture: np.ndarray, ring: np.ndarray, ring_down: int) -> np.ndarray:
+    """Ring-down is as bright, thin and steady as a drawing, so in its rings a mark must outshine most of its own."""
+    near, dimmest = ring < ring_down, np.full(ring.max() + 1, 60.0)  # Red text is only a dark grey.
+    greys, rings = cv2.dilate(picture, np.ones((7, 7), np.uint8))[near], ring[near]
+    for each in np.unique(rings):
+        dimmest[each] = max(np.median(greys[rings == each]) + 30, 100)
+    return dimmest[ring]
 
 
 def _mask(scan: np.ndarray, marks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -110,7 +119,8 @@ def _mask(scan: np.ndarray, marks: np.ndarray) -> tuple[np.ndarray, np.ndarray, 
     joined = cv2.morphologyEx(grown, cv2.MORPH_CLOSE, np.ones((5, 15), np.uint8))
     _, _, boxes, _ = cv2.connectedComponentsWithStats(joined)
     for left, top, width, height, _ in boxes[1:]:
-        if width > max(20, 2 * height):
+        inked = grown[top : top + height, left : left + width].any(0).mean()  # A row of ticks is mostly gaps.
+        if width > max(20, 2 * height) and inked > 0.5:
             scan[max(top - 3, 0) : top + height + 3, max(left - 4, 0) : left + width + 4] = False
     covered = (grown > 0) & scan
     _, nearest = cv2.distanceTransformWithLabels(
