@@ -21,10 +21,11 @@ from ivusflow.models.simulator.console import Console
 from ivusflow.models.simulator.pullback import Protocol, Pullback
 from ivusflow.storage.study_folder import Study
 from ivusflow.storage.tables import write_table
+from ivusflow.study import approve
 from ivusflow.study.cases import cases_of
 from ivusflow.study.demo import write_simulated
 from ivusflow.study.model_store import find_model
-from ivusflow.study.serial import serials_of
+from ivusflow.study.serial import TOO_UNSURE, serials_of
 from ivusflow.vessel.contours import POINTS, directions
 from ivusflow.vessel.distortion_fit import Section, find_warps
 from ivusflow.vessel.matching import RAYS, Match, Surroundings, match_visits
@@ -55,6 +56,7 @@ class Outcome(NamedTuple):
     truth: Subject
     row: dict[str, str]
     match: Match | None
+    held_back: bool
 
 
 def subject(kind: str, number: int, seed: int) -> Subject:
@@ -85,10 +87,14 @@ def simulate(folder: Path, seed: int) -> dict[str, Subject]:
 
 
 def outcomes(root: Path, subjects: dict[str, Subject]) -> Iterator[Outcome]:
+    """A pair that is held back for a reader is approved as drawn, so that holding back cannot flatter a figure."""
+    held = [row for row in common.table(root, "serial") if row["reason"] == TOO_UNSURE]
+    if held:
+        approve(root, [row[f"{visit}_pullback"] for row in held for visit in ("baseline", "followup")], "benchmark")
     table = {row["subject"]: row for row in common.table(root, "serial")}
     for serial in serials_of(Study(root), cases_of(Study(root))):
-        name = serial.pair.labels.subject
-        yield Outcome(subjects[name], table[name], serial.matched and serial.matched.match)
+        name, held_back = serial.pair.labels.subject, bool(serial.pair.later and serial.pair.later.approved_by)
+        yield Outcome(subjects[name], table[name], serial.matched and serial.matched.match, held_back)
 
 
 def report(found: list[Outcome]) -> None:
@@ -109,8 +115,11 @@ def report(found: list[Outcome]) -> None:
     print(f"{np.count_nonzero(corrections)} pairs are corrected for distortion;", end=" ")
     print(f"without that the SD is {np.std(errors - corrections, ddof=1):.2f}")
     flagged = np.array(["uncertain_borders" in each.row["flags"] for each in pairs if each.row["pav_change"]])
-    for name, own in (("flagged as uncertain", errors[flagged]), ("not flagged", errors[~flagged])):
+    held = np.array([each.held_back for each in pairs if each.row["pav_change"]])
+    for name, own in (("not flagged", errors[~flagged]), ("flagged as uncertain", errors[flagged & ~held])):
         print(f"{len(own)} pairs are {name}: SD {own.std(ddof=1):.2f}, worst {np.abs(own).max(initial=0):.1f}")
+    print(f"those held back for a reader are off by {errors[held].round(1).tolist()};", end=" ")
+    print(f"without them the SD is {errors[~held].std(ddof=1):.2f}")
     print(f"10% stretch alone moves TAV by {np.mean(growth * signs):+.2f}% (each pair: {growth.round(1).tolist()})")
     print(f"{sum(not each.row['pav_change'] for each in unrelated)} of {len(unrelated)} unrelated pairs are refused")
 

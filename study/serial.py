@@ -18,7 +18,9 @@ from .pairs import Pair, find_pairs
 from .stages import Plan
 
 _SHORT_MM = 10
-_MOST_DOUBT = 5  # in points of PAV; docs/figures.md gives the errors on each side of it
+_FLAGGED_DOUBT, _MOST_DOUBT = 5, 8  # in points of PAV; docs/figures.md gives the errors on each side of them
+# It names neither visit, since readers who are blind to their order see it.
+TOO_UNSURE = "the model is too unsure of its borders; have a reader correct and approve both visits"
 
 
 @dataclass(frozen=True)
@@ -75,18 +77,23 @@ def serial_of(study: Study, pair: Pair, entry: PairEntry | None = None) -> Seria
         flags.append("under_10mm")
     if matched.correction:
         flags.append("distortion_corrected")
-    spans_mm = match.baseline_at(second[0][[0, -1]]), match.later_at(first[0][[0, -1]])
-    if any(map(_uncertain, (baseline.measured.frames, later.measured.frames), spans_mm)):
+    doubts = (
+        (baseline, _doubt(baseline.measured.frames, match.baseline_at(second[0][[0, -1]]))),
+        (later, _doubt(later.measured.frames, match.later_at(first[0][[0, -1]]))),
+    )
+    if any(doubt > _FLAGGED_DOUBT for _, doubt in doubts):
         flags.append("uncertain_borders")
+    if any(doubt > _MOST_DOUBT and not case.approved_by for case, doubt in doubts):
+        return Serial(pair, TOO_UNSURE, matched, None, confirmed_by, flags)
     return Serial(pair, "", matched, change, confirmed_by, flags)
 
 
-def _uncertain(rows: list[FrameRow], span_mm: np.ndarray) -> bool:
-    """Whether the model is unsure of the borders that it drew in the span that the other visit covers."""
+def _doubt(rows: list[FrameRow], span_mm: np.ndarray) -> float:
+    """How unsure the model is of the borders that it drew in the span that the other visit covers."""
     position, lumen, eem, included = beat_columns(rows)
     counted = included & (position >= span_mm[0]) & (position <= span_mm[1])
     uncertainty_mm = np.array([row.uncertainty or 0 for row in rows if row.gated])
-    return bool(counted.any()) and pav_doubt(lumen[counted], eem[counted], uncertainty_mm[counted]) > _MOST_DOUBT
+    return pav_doubt(lumen[counted], eem[counted], uncertainty_mm[counted]) if counted.any() else 0
 
 
 def _differences(pair: Pair, *plans: Plan) -> list[str]:

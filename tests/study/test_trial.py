@@ -140,6 +140,18 @@ def test_a_lumen_that_hardly_shows_flags_its_pair_until_a_reader_has_drawn_it(tm
     assert row["pav_change"] and "uncertain_borders" not in row["flags"]
 
 
+def test_a_lumen_that_cannot_be_seen_gives_no_endpoint_until_a_reader_approves(study, tmp_path):
+    dark = copy.deepcopy(visit(later=True)[0])
+    dark.console = replace(CONSOLE, noise_floor=dark.tissue.plaque + 0.2)
+    save_dicom(tmp_path / "dark.dcm", np.stack([frame.image for frame in dark]))
+    flows.run(write_rows(tmp_path / "m.csv", HEADER, ["dark.dcm", "007", "week 104", "LAD"]), study)
+    seen, unseen = table(study, "serial")
+    assert seen["pav_change"] and not unseen["pav_change"] and "too unsure" in unseen["reason"]
+    approve(study, id_of(study, "dark.dcm"), "Ada")
+    row = table(study, "serial")[1]
+    assert row["pav_change"] and "uncertain_borders" in row["flags"] and not verify(study)
+
+
 def test_the_lock_waits_for_review_and_then_nothing_changes(study, inputs, tmp_path):
     ids = [row["pullback"] for row in table(study)]
     said = cli("lock", study, code=2)
