@@ -100,14 +100,14 @@ def outcomes(root: Path, subjects: dict[str, Subject]) -> Iterator[Outcome]:
 def report(found: list[Outcome]) -> None:
     pairs, stretched, unrelated = ([each for each in found if each.truth.name.startswith(kind)] for kind in COUNTS)
     errors_mm, changes = [], []
-    for truth, row, match in (each for each in pairs if each.row["pav_change"]):
+    for truth, row, match, _ in (each for each in pairs if each.row["pav_change"]):
         at_mm = np.array(match.baseline_mm)
         errors_mm.append(np.median(np.abs(match.later_mm - truth.true_later_mm(at_mm))))
         changes.append((truth.true_pav_change(at_mm), float(row["pav_change"]), float(row["distortion_pav_change"])))
     true, measured, corrections = np.array(changes).T
     errors = measured - true
     stretched = [each for each in stretched if each.row["tav_change_mm3"]]
-    growth = np.array([100 * float(row["tav_change_mm3"]) / float(row["tav_baseline_mm3"]) for _, row, _ in stretched])
+    growth = np.array([100 * float(row["tav_change_mm3"]) / float(row["tav_baseline_mm3"]) for _, row, *_ in stretched])
     signs = [np.sign(each.truth.later.protocol.stretch) for each in stretched]
     print(f"{len(true)} of {len(pairs)} pairs have an endpoint; median matching error {np.median(errors_mm):.2f} mm")
     print(f"PAV change: bias {errors.mean():+.2f}, SD {errors.std(ddof=1):.3f} points,", end=" ")
