@@ -99,8 +99,8 @@ def outcomes(root: Path, subjects: dict[str, Subject]) -> Iterator[Outcome]:
 
 def report(found: list[Outcome]) -> None:
     pairs, stretched, unrelated = ([each for each in found if each.truth.name.startswith(kind)] for kind in COUNTS)
-    errors_mm, changes = [], []
-    for truth, row, match, _ in (each for each in pairs if each.row["pav_change"]):
+    ended, errors_mm, changes = [each for each in pairs if each.row["pav_change"]], [], []
+    for truth, row, match, _ in ended:
         at_mm = np.array(match.baseline_mm)
         errors_mm.append(np.median(np.abs(match.later_mm - truth.true_later_mm(at_mm))))
         changes.append((truth.true_pav_change(at_mm), float(row["pav_change"]), float(row["distortion_pav_change"])))
@@ -114,8 +114,8 @@ def report(found: list[Outcome]) -> None:
     print(f"worst {np.abs(errors).max():.1f}, slope {np.polyfit(true, measured, 1)[0]:.2f}")
     print(f"{np.count_nonzero(corrections)} pairs are corrected for distortion;", end=" ")
     print(f"without that the SD is {np.std(errors - corrections, ddof=1):.2f}")
-    flagged = np.array(["uncertain_borders" in each.row["flags"] for each in pairs if each.row["pav_change"]])
-    held = np.array([each.held_back for each in pairs if each.row["pav_change"]])
+    flagged = np.array(["uncertain_borders" in each.row["flags"] for each in ended])
+    held = np.array([each.held_back for each in ended])
     for name, own in (("not flagged", errors[~flagged]), ("flagged as uncertain", errors[flagged & ~held])):
         print(f"{len(own)} pairs are {name}: SD {own.std(ddof=1):.2f}, worst {np.abs(own).max(initial=0):.1f}")
     print(f"those held back for a reader are off by {errors[held].round(1).tolist()};", end=" ")

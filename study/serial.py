@@ -9,7 +9,7 @@ from ..storage.entries import PairEntry
 from ..storage.files import Record, digest
 from ..storage.study_folder import Study
 from ..vessel.distortion import Correction
-from ..vessel.endpoints import Change, measure_change, pav_doubt
+from ..vessel.endpoints import Beats, Change, measure_change, pav_doubt
 from ..vessel.matching import LEAST_CONFIDENCE, Match
 from .cases import Case
 from .matches import find_match
@@ -78,8 +78,8 @@ def serial_of(study: Study, pair: Pair, entry: PairEntry | None = None) -> Seria
     if matched.correction:
         flags.append("distortion_corrected")
     doubts = (
-        (baseline, _doubt(baseline.measured.frames, match.baseline_at(second[0][[0, -1]]))),
-        (later, _doubt(later.measured.frames, match.later_at(first[0][[0, -1]]))),
+        (baseline, _doubt(baseline.measured.frames, first, match.baseline_at(second[0][[0, -1]]))),
+        (later, _doubt(later.measured.frames, second, match.later_at(first[0][[0, -1]]))),
     )
     if any(doubt > _FLAGGED_DOUBT for _, doubt in doubts):
         flags.append("uncertain_borders")
@@ -88,9 +88,9 @@ def serial_of(study: Study, pair: Pair, entry: PairEntry | None = None) -> Seria
     return Serial(pair, "", matched, change, confirmed_by, flags)
 
 
-def _doubt(rows: list[FrameRow], span_mm: np.ndarray) -> float:
+def _doubt(rows: list[FrameRow], beats: Beats, span_mm: np.ndarray) -> float:
     """How unsure the model is of the borders that it drew in the span that the other visit covers."""
-    position, lumen, eem, included = beat_columns(rows)
+    position, lumen, eem, included = beats
     counted = included & (position >= span_mm[0]) & (position <= span_mm[1])
     uncertainty_mm = np.array([row.uncertainty or 0 for row in rows if row.gated])
     return pav_doubt(lumen[counted], eem[counted], uncertainty_mm[counted]) if counted.any() else 0
