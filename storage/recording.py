@@ -43,6 +43,8 @@ class Recording(Protocol):
 
 
 def check_size(count: int, shape: tuple[int, int]) -> None:
+    if count < 1:
+        raise PullbackError(f"its header gives {count:,} as the number of frames")
     if count > MOST_FRAMES:
         raise PullbackError(f"it has {count:,} frames, and the limit is {MOST_FRAMES:,}")
     if max(shape) > LONGEST_SIDE_PX or min(shape) < SHORTEST_SIDE_PX:

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from .volumes import evenly
+
 _FLICKER = 3  # grey levels by which JPEG moves a pixel that was drawn the same
 _FEWEST_PAIRS = 4
 _BLOCK_PX = 7
@@ -32,8 +34,7 @@ class OverlayMask:
 
 def sample_pairs(count: int) -> list[tuple[int, int]]:
     """Pairs of nearby frames, spread over a pullback, from which to find its overlays."""
-    firsts = np.unique(np.linspace(0, count - 2, 32).round().astype(int)) if count > 1 else []
-    return [(int(first), min(int(first) + 3, count - 1)) for first in firsts] or [(0, 0)]
+    return [(first, min(first + 3, count - 1)) for first in evenly(count - 1, 32)] or [(0, 0)]
 
 
 def find_overlays(

@@ -40,7 +40,12 @@ def test_every_form_gives_the_same_measures(form, plain, tmp_path):
 
 @pytest.mark.parametrize(
     ("tags", "words"),
-    [({"NumberOfFrames": 100_001}, "100,000"), ({"Rows": 2049}, "2,048"), ({"syntax": uid.MPEG4HP41}, "MPEG-4")],
+    [
+        ({"NumberOfFrames": 100_001}, "100,000"),
+        ({"NumberOfFrames": -3}, "-3 as the number of frames"),
+        ({"Rows": 2049}, "2,048"),
+        ({"syntax": uid.MPEG4HP41}, "MPEG-4"),
+    ],
 )
 def test_what_cannot_be_taken_is_refused_from_its_header(tmp_path, tags, words):
     flows.run(save(header(images(count=2), **tags), tmp_path / "a.dcm"), tmp_path / "study")
