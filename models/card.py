@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from ..vessel.errors import UsageError
-from .recipe import Encoder, Recipe
+from .recipe import Channels, Recipe
 
 CARD, WEIGHTS = "card.json", "weights.safetensors"
 SCREEN = "screen"  # in a model that draws masks, the folder of the polar model that gives its findings
@@ -53,7 +53,7 @@ def _parts(folder: Path) -> list[Path]:
     return [folder] if Card.read(folder).recipe.polar else [folder, folder / SCREEN]
 
 
-def encoders_of(folder: Path) -> list[Encoder]:
+def encoders_of(folder: Path) -> list[Channels]:
     """The encoders whose channels a model takes, in order."""
     return list(dict.fromkeys(encoder for part in _parts(folder) for encoder in Card.read(part).recipe.encoders))
 

@@ -1,6 +1,7 @@
-"""Temporal encoders, from Huang et al., Medical Image Analysis 89 (2023) 102922, section 3.2.
+"""Temporal encoders. Each takes five consecutive 8-bit frames and gives channels for the middle one.
 
-Each takes five consecutive 8-bit frames and gives three channels for the middle one.
+`speckle` is our own, and gives one. The others give three, and are from Huang et al., Medical Image Analysis 89 (2023)
+102922, section 3.2.
 """
 
 from collections.abc import Iterable, Sequence
@@ -11,7 +12,7 @@ import cv2
 import numpy as np
 
 from ..vessel.contours import directions
-from .recipe import Encoder
+from .recipe import Channels
 
 _SHARPEN = np.array([[0, -1, 0], [-1, 5, -1], [0, -1, 0]], np.float32)
 _TURN_STEP_DEG = 0.5
@@ -24,8 +25,12 @@ def key_frames(frame: int, count: int, *, gated: bool) -> list[int]:
     return [frame if gated else min(max(frame + step, 0), count - 1) for step in range(-2, 3)]
 
 
-def encode(encoders: Iterable[Encoder], frames: Sequence[np.ndarray], catheter_px: np.ndarray) -> np.ndarray:
-    """Height x width x three channels for each encoder."""
+def channel_count(encoders: Iterable[Channels]) -> int:
+    return sum(1 if encoder == "speckle" else 3 for encoder in encoders)
+
+
+def encode(encoders: Iterable[Channels], frames: Sequence[np.ndarray], catheter_px: np.ndarray) -> np.ndarray:
+    """Height x width x the channels of each encoder."""
     channels = []
     for encoder in encoders:
         match encoder:
@@ -37,6 +42,8 @@ def encode(encoders: Iterable[Encoder], frames: Sequence[np.ndarray], catheter_p
                 channels += _alignment(frames, catheter_px)
             case "persistence":
                 channels += [_mean(_sharpened(frames)), frames[2], _change(frames[1:4], frames[2])]
+            case "speckle":
+                channels.append(_kept_speckle(frames))
     return cv2.merge(channels)
 
 
@@ -77,6 +84,21 @@ def _alignment(frames: Sequence[np.ndarray], centre_px: np.ndarray) -> list[np.n
     turns = (a + b, b, 0, -c, -c - d)
     sharp = _sharpened([turned(frame, centre_px, turn) for frame, turn in zip(frames, turns, strict=True)])
     return [_mean(sharp), frames[2], _change(sharp[1:4], frames[2])]
+
+
+def _kept_speckle(frames: Sequence[np.ndarray]) -> np.ndarray:
+    """How much of its fine texture each place keeps from frame to frame: 128 for none, and 255 for all.
+
+    Tissue keeps some, and blood, however bright, none. Where nothing changes, as in gated input, it is 128 too.
+    """
+    fine = [cv2.subtract(frame, cv2.blur(frame, (5, 5)), dtype=cv2.CV_16S) for frame in frames]
+    kept, lost = (
+        cv2.boxFilter(_total([np.abs(join(*two)) for two in pairwise(fine)]), -1, (3, 3), normalize=False)
+        for join in (np.add, np.subtract)
+    )
+    share = cv2.divide(kept, cv2.add(kept, lost), scale=255, dtype=cv2.CV_8U)
+    np.copyto(share, 128, where=lost == 0)
+    return share
 
 
 def _sharpened(frames: Sequence[np.ndarray]) -> list[np.ndarray]:

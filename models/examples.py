@@ -61,11 +61,34 @@ def simulated_examples(seed: int, *, vessels_only: bool = False) -> Iterator[Exa
     while True:
         odd = 1 if vessels_only else rng.random()
         protocol = replace(random_protocol(rng), in_guide=odd < 0.025, in_aorta=0.025 <= odd < 0.035)
-        artery = Artery(rng, 1, uneven=max(rng.uniform(-0.4, 1), 0))
-        example = example_of(Pullback(rng, artery, Console.random(rng), protocol))
+        # Blood as bright as plaque is rare, and holds much of the error.
+        drawn = (_random_pullback(rng, protocol) for _ in range(4 if rng.random() < 0.3 else 1))
+        example = example_of(max(drawn, key=lambda each: each.tissue.blood - each.tissue.plaque))
+        if protocol.frames > 1 and rng.random() < 0.5:
+            example = replace(example, frames=_shaken(example, rng))
         if rng.random() < 0.3:
             example = replace(example, frames=_filtered(example.frames, rng))
         yield _unknown(example, rng) if 0.035 <= odd < 0.055 else example
+
+
+def _random_pullback(rng: np.random.Generator, protocol: Protocol) -> Pullback:
+    return Pullback(rng, Artery(rng, 1, uneven=max(rng.uniform(-0.4, 1), 0)), Console.random(rng), protocol)
+
+
+def _shaken(example: Example, rng: np.random.Generator) -> list[np.ndarray]:
+    """Real pictures wobble from frame to frame, so tissue may lose its speckle as blood does.
+
+    A model that has not seen this takes plaque for blood at a low frame rate. Some exports repeat frames, too.
+    """
+    if rng.random() < 0.1:
+        return [example.frames[k] for k in (1, 1, 2, 2, 3)]
+    path = np.cumsum(rng.normal(0, rng.uniform(0.5, 3.5), (5, 3)), axis=0) * [1, 0.012, 0.012]
+    centre_px, size, shaken = example.catheter_mm / example.pixel_mm, example.frames[0].shape[::-1], []
+    for frame, (turn_deg, *shift_mm) in zip(example.frames, path - path[2], strict=True):
+        matrix = cv2.getRotationMatrix2D(centre_px.tolist(), turn_deg, 1)
+        matrix[:, 2] += shift_mm / example.pixel_mm
+        shaken.append(cv2.warpAffine(frame, matrix, size, flags=cv2.INTER_NEAREST))  # Blending would blur speckle.
+    return shaken
 
 
 def _filtered(frames: list[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:

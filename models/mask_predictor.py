@@ -50,7 +50,7 @@ class MaskPredictor:
         self.in_batches = Batcher(self._forward, device)
         self.screen = PolarPredictor(model / SCREEN, device)
         first = 3 * encoders.index(encoders_of(model / SCREEN)[0])
-        self.screen_channels = slice(first, first + 3)
+        self.screen_channels = [first, first + 1, first + 2, -1]  # Kept speckle comes last.
 
     def views(self, blocks: Iterable[np.ndarray], catheter_mm: np.ndarray, pixel_mm: np.ndarray) -> Iterator[Borders]:
         rounds, size = range(1 + self.recipe.ten_views), _FRAMES[self.device.type]

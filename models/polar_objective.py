@@ -25,15 +25,17 @@ class PolarObjective(nn.Module):
     def forward(self, images: Tensor, radii_mm: Tensor, findings: Tensor) -> Tensor:
         """Cross entropy on each border and L1 on its radius, where there is a vessel; cross entropy on findings."""
         images, radii_mm, findings = turned([images, radii_mm, findings])
-        grid, output = self.grid, self.networks["both"](regraded(images.permute(0, 3, 1, 2), self.greys))
-        radii_mm, findings = radii_mm[:, ::2].mT.clamp(max=grid.depth_mm), findings[:, ::2].mT
+        encoded, speckle = images.permute(0, 3, 1, 2).split([3, 1], 1)
+        grid, output = self.grid, self.networks["both"](torch.cat([regraded(encoded, self.greys), speckle], 1))
+        logits = torch.cat([output.borders, output.unrefined], 1)
+        radii_mm, findings = radii_mm[:, ::2, [0, 1, 0]].mT.clamp(max=grid.depth_mm), findings[:, ::2].mT
         steps_mm = (torch.arange(grid.radii, device=radii_mm.device) + 0.5) * grid.step_mm
         target = (-0.5 * ((steps_mm - radii_mm[..., None]) / self.spread_mm) ** 2).softmax(-1)
-        entropy = -(target * output.borders.log_softmax(-1)).sum(-1)
-        distance = (border_radii(output.borders, grid.step_mm)[0] - radii_mm).abs()
+        entropy = -(target * logits.log_softmax(-1)).sum(-1)
+        distance = (border_radii(logits, grid.step_mm)[0] - radii_mm).abs()
         known, findings = (~findings.isnan()).float(), findings.nan_to_num()
         vessel = 1 - findings[:, Finding.GUIDE_CATHETER.row].maximum(findings[:, Finding.NO_VESSEL.row])[:, None]
-        borders = ((entropy + 5 * distance) * vessel).mean()
+        borders = ((entropy + 5 * distance) * vessel).mean((0, 2)).sum() / 2
         return borders + 3 * F.binary_cross_entropy_with_logits(output.findings, findings, known)
 
 

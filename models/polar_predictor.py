@@ -52,4 +52,7 @@ class PolarPredictor:
 
     def _forward(self, batch: Tensor) -> list[Tensor]:
         output = self.network(batch.permute(0, 3, 1, 2).float())
-        return [*border_radii(output.borders, self.grid.step_mm), output.findings.sigmoid()]
+        radii, spreads = border_radii(output.borders, self.grid.step_mm)
+        # Plaque that is lost in noise keeps no speckle either, so the refiner may move a border and not vouch for it.
+        spreads[:, :1] = border_radii(output.unrefined, self.grid.step_mm)[1]
+        return [radii, spreads, output.findings.sigmoid()]

@@ -10,6 +10,7 @@ from ..vessel.errors import UsageError
 from ..vessel.grids import PolarGrid, SquareGrid
 
 Encoder = Literal["one-frame", "three-frame", "alignment", "persistence"]
+Channels = Encoder | Literal["speckle"]
 Loss = Literal["l1", "cross-entropy", "dice", "iou", "tversky", "boundary", "boundary+dice"]
 
 
@@ -69,7 +70,8 @@ class Recipe:
             "patches must be four sizes": len(self.patches) != 4 or min(self.patches) < 1,
             "simulated_share must be at most 1": self.simulated_share > 1,
             "the polar network is one network": self.polar and self.separate_networks,
-            "two encoders need separate_networks": len(self.encoders) > 1 and not self.separate_networks,
+            "two encoders need separate_networks": self.lumen_encoder != self.eem_encoder
+            and not self.separate_networks,
             "one network needs both_labels": not self.both_labels and not self.separate_networks,
             f"votes must be two numbers from 1 to {views}": self.votes
             and (len(self.votes) != 2 or min(self.votes) < 1 or max(self.votes) > views),
@@ -94,8 +96,10 @@ class Recipe:
         return self.network == "polar"
 
     @property
-    def encoders(self) -> list[Encoder]:
-        """Each encoder that is used, once. An encoded frame has three channels from each, in this order."""
+    def encoders(self) -> list[Channels]:
+        """Each encoder that is used, once. An encoded frame has their channels in this order."""
+        if self.polar:
+            return [self.lumen_encoder, "speckle"]
         return list(dict.fromkeys((self.lumen_encoder, self.eem_encoder)))
 
     @property

@@ -26,7 +26,8 @@ def encode(plan: Plan) -> None:
     gated, catheter_px = bool(plan.standing.calibration.gated), np.array(plan.ingested.catheter_px)
     remove(pullback.encoding.path)
     with scratch(pullback.folder) as partial:
-        encoded = Stack.create(partial, (len(frames), *plan.ingested.shape, 3 * len(names)), compress=False)
+        shape = (len(frames), *plan.ingested.shape, encoders.channel_count(names))
+        encoded = Stack.create(partial, shape, compress=False)
 
         def write_shard(number: int) -> None:
             fives = [encoders.key_frames(k, len(source), gated=gated) for k in frames[number * SHARD :][:SHARD]]

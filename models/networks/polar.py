@@ -3,7 +3,7 @@
 Every layer wraps around in angle, so turning a frame by a multiple of 16 rays turns the result exactly.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import timm
 import torch
@@ -13,6 +13,8 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from ...vessel.findings import Finding
 from ..recipe import Recipe
+from .refiner import Refiner
+from .wrapped import WrappedConv, wrap_convolutions
 
 BACKBONE = "resnet18.a1_in1k"
 _STRIDE = 16
@@ -23,6 +25,7 @@ class PolarOutput(NamedTuple):
 
     borders: Tensor  # batch x (lumen, EEM) x rays x radii
     findings: Tensor  # batch x findings x rays
+    unrefined: Tensor  # batch x 1 x rays x radii: the lumen before the refiner has seen it
 
 
 class PolarNet(nn.Module):
@@ -38,11 +41,12 @@ class PolarNet(nn.Module):
         self.borders = nn.Conv2d(16, 4, 3, padding=1)
         self.findings = nn.Conv2d(2 * 64, len(Finding), (3, 1), padding=(1, 0))
         self.prior = nn.Parameter(torch.zeros(2, 1, recipe.radii))
-        _wrap_convolutions(self)
+        self.refiner = Refiner(recipe.polar_grid.step_mm)
+        wrap_convolutions(self)
 
     def forward(self, polar: Tensor) -> PolarOutput:
-        """`polar` is batch x 3 x angles x radii, from 0 to 255."""
-        skips = [self.stem((polar - 110) / 60)]
+        """`polar` is batch x 4 x angles x radii, from 0 to 255: an encoder's three channels, and kept speckle."""
+        skips = [self.stem((polar[:, :3] - 110) / 60)]
         for stage in self.stages:
             skips.append(stage(skips[-1]))
         x = coarse = self.ups[0](self.context(skips.pop()), skips.pop())
@@ -51,7 +55,8 @@ class PolarNet(nn.Module):
         # Each border has two channels, for the two radii that a feature spans.
         borders = self.borders(x).unflatten(1, (2, 2)).permute(0, 1, 3, 4, 2).flatten(3).float() + self.prior
         findings = self.findings(torch.cat([coarse.mean(3, keepdim=True), coarse.amax(3, keepdim=True)], 1))
-        return PolarOutput(borders, findings[..., 0].float().repeat_interleave(4, dim=2))
+        refined = torch.stack([self.refiner(polar[:, 0], polar[:, 3], borders.detach()), borders[:, 1]], 1)
+        return PolarOutput(refined, findings[..., 0].float().repeat_interleave(4, dim=2), borders[:, :1])
 
 
 def border_radii(logits: Tensor, step_mm: float) -> tuple[Tensor, Tensor]:
@@ -66,49 +71,11 @@ def fold_normalisation(module: nn.Module) -> nn.Module:
     """Merge each batch normalisation into the convolution before it, for a network that learns no more."""
     before = None
     for name, child in module.named_children():
-        if isinstance(child, nn.BatchNorm2d) and isinstance(before, _WrappedConv):
+        if isinstance(child, nn.BatchNorm2d) and isinstance(before, WrappedConv):
             before.conv = fuse_conv_bn_eval(before.conv, child)
             setattr(module, name, nn.Identity())
         before = fold_normalisation(child)
     return module
-
-
-class _WrappedConv(nn.Module):
-    """A convolution that pads with zeros in radius and with the far side in angle."""
-
-    def __init__(self, conv: nn.Conv2d) -> None:
-        super().__init__()
-        self.margin = int(conv.padding[0])
-        conv.padding = (0, int(conv.padding[1]))
-        self.conv = conv
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self.conv(_Wrap.apply(x, self.margin))
-
-
-class _Wrap(torch.autograd.Function):
-    """Circular padding in angle. Autograd's own gradient leaves channels-last and costs a fifth of a step."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, margin: int) -> Tensor:
-        ctx.margin = margin
-        return torch.cat([x[:, :, -margin:], x, x[:, :, :margin]], dim=2)
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        padded, margin = gradients[0], ctx.margin
-        inner = padded[:, :, margin:-margin].clone(memory_format=torch.channels_last)
-        inner[:, :, -margin:] += padded[:, :, :margin]
-        inner[:, :, :margin] += padded[:, :, -margin:]
-        return inner, None
-
-
-def _wrap_convolutions(module: nn.Module) -> None:
-    for name, child in module.named_children():
-        if isinstance(child, nn.Conv2d) and child.padding[0]:
-            setattr(module, name, _WrappedConv(child))
-        else:
-            _wrap_convolutions(child)
 
 
 class _Context(nn.Module):

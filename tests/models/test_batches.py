@@ -41,4 +41,4 @@ def test_regrading_moves_no_border_and_invents_no_change_between_frames():
 def test_workers_simulate_other_examples_than_each_other():
     first, second = islice(batches(Recipe(reuse=64), [], [0], 64, CPU, workers=2), 2)
     kinds = [len(radii.unique(dim=0)) for _, radii, _ in (first, second)]
-    assert kinds == [4, 8] and first[0].shape == (64, 128, 112, 3)
+    assert kinds == [4, 8] and first[0].shape == (64, 128, 112, 4)

@@ -68,7 +68,7 @@ def test_every_recipe_trains_saves_loads_and_runs(name, changes, tmp_path):
 
 def test_frames_taken_together_as_on_a_gpu_get_the_borders_that_they_get_one_by_one(tmp_path, monkeypatch):
     model, rng = trained(RECIPES["post-ivus"].changed(SMALL), tmp_path), np.random.default_rng(0)
-    block = np.zeros((5, 200, 200, 6), np.uint8)
+    block = np.zeros((5, 200, 200, 7), np.uint8)
     for frame in block:
         frame[fill(ellipse(*rng.uniform(30, 60, 2), rng.uniform(80, 120, 2)), (200, 200))] = 255
     predictor, found = load_predictor(model, torch.device("cpu")), []
@@ -107,7 +107,7 @@ def test_the_networks_have_their_papers_sizes():
 
 def test_the_starter_is_small_and_cheap():
     with FlopCounterMode(display=False) as counter:
-        networks.load(STARTER)["both"].eval()(torch.zeros(1, 3, 128, 112))
+        networks.load(STARTER)["both"].eval()(torch.zeros(1, 4, 128, 112))
     assert counter.get_total_flops() < 1e9 and (STARTER / WEIGHTS).stat().st_size < 10e6
 
 

@@ -125,7 +125,7 @@ def test_steadying_halves_the_noise_in_doubtful_points_of_a_tapering_vessel_and_
 
 
 def test_a_quarter_turn_turns_the_polar_networks_answer_exactly():
-    network, polar = networks.load(STARTER)["both"].eval(), torch.rand(1, 3, 128, 112) * 255
+    network, polar = networks.load(STARTER)["both"].eval(), torch.rand(1, 4, 128, 112) * 255
     with torch.no_grad():
         plain = network(polar).borders
         assert torch.allclose(network(polar.roll(32, 2)).borders, plain.roll(16, 2), atol=1e-3)
