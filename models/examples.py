@@ -61,9 +61,7 @@ def simulated_examples(seed: int, *, vessels_only: bool = False) -> Iterator[Exa
     while True:
         odd = 1 if vessels_only else rng.random()
         protocol = replace(random_protocol(rng), in_guide=odd < 0.025, in_aorta=0.025 <= odd < 0.035)
-        # Blood as bright as plaque is rare, and holds much of the error.
-        drawn = (_random_pullback(rng, protocol) for _ in range(4 if rng.random() < 0.3 else 1))
-        example = example_of(max(drawn, key=lambda each: each.tissue.blood - each.tissue.plaque))
+        example = example_of(_often_hard(rng, protocol))
         if protocol.frames > 1 and rng.random() < 0.5:
             example = replace(example, frames=_shaken(example, rng))
         if rng.random() < 0.3:
@@ -71,8 +69,26 @@ def simulated_examples(seed: int, *, vessels_only: bool = False) -> Iterator[Exa
         yield _unknown(example, rng) if 0.035 <= odd < 0.055 else example
 
 
+def _often_hard(rng: np.random.Generator, protocol: Protocol) -> Pullback:
+    """Two rare kinds of lumen hold much of the error, so some pullbacks are the worst of several in one such way."""
+    chance = rng.random()
+    if chance > 0.45:
+        return _random_pullback(rng, protocol)
+    hardship, draws = (_blood_like_plaque, 4) if chance > 0.15 else (_plaque_in_noise, 12)
+    return max((_random_pullback(rng, protocol) for _ in range(draws)), key=hardship)
+
+
 def _random_pullback(rng: np.random.Generator, protocol: Protocol) -> Pullback:
     return Pullback(rng, Artery(rng, 1, uneven=max(rng.uniform(-0.4, 1), 0)), Console.random(rng), protocol)
+
+
+def _blood_like_plaque(pullback: Pullback) -> float:
+    return pullback.tissue.blood - pullback.tissue.plaque
+
+
+def _plaque_in_noise(pullback: Pullback) -> float:
+    tissue = pullback.tissue
+    return pullback.console.noise_floor - (tissue.plaque + tissue.core + tissue.depth_slope - tissue.absorption / 2)
 
 
 def _shaken(example: Example, rng: np.random.Generator) -> list[np.ndarray]:
