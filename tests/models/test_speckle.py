@@ -70,6 +70,6 @@ def test_plaque_that_loses_its_speckle_is_not_taken_for_blood(monkeypatch):
     pullbacks = list(murky_pullbacks())
     for each in pullbacks:
         each._stillness = 0
-    refined_mm2 = sum(area(found) for found, _ in lumens(pullbacks))
+    refined_mm2, true_mm2 = np.sum([(area(found), area(true)) for found, true in lumens(pullbacks)], axis=0)
     without_the_refiner(monkeypatch)
-    assert refined_mm2 == pytest.approx(sum(area(found) for found, _ in lumens(pullbacks)), rel=0.02)
+    assert 0.98 * true_mm2 < refined_mm2 < 1.02 * sum(area(found) for found, _ in lumens(pullbacks))
