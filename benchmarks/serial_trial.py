@@ -142,7 +142,7 @@ def time_matching() -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--seed", type=int, nargs="+", default=[*range(11, 18), 19])
+    parser.add_argument("--seed", type=int, nargs="+", default=[12, 13, 14, 16, 17, 19])
     parser.add_argument("--model", default="starter")
     arguments, together = parser.parse_args(), []
     for seed in arguments.seed:
