@@ -2,10 +2,11 @@
 
     python benchmarks/serial_trial.py WORK [--seed N...] [--model MODEL]
 
-The DICOM files are kept in WORK, so only a seed's first run has to simulate them.
+The DICOM files are kept in WORK, at 1 GB a seed, so only a seed's first run has to simulate them.
 """
 
 import argparse
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,6 @@ import common
 import numpy as np
 
 from ivusflow import flows
-from ivusflow.models.card import fingerprint
 from ivusflow.models.simulator.anatomy import Artery
 from ivusflow.models.simulator.console import Console
 from ivusflow.models.simulator.pullback import Protocol, Pullback
@@ -24,7 +24,6 @@ from ivusflow.storage.tables import write_table
 from ivusflow.study import approve
 from ivusflow.study.cases import cases_of
 from ivusflow.study.demo import write_simulated
-from ivusflow.study.model_store import find_model
 from ivusflow.study.serial import TOO_UNSURE, serials_of
 from ivusflow.vessel.contours import POINTS, directions
 from ivusflow.vessel.distortion_fit import Section, find_warps
@@ -93,7 +92,8 @@ def outcomes(root: Path, subjects: dict[str, Subject]) -> Iterator[Outcome]:
         approve(root, [row[f"{visit}_pullback"] for row in held for visit in ("baseline", "followup")], "benchmark")
     table = {row["subject"]: row for row in common.table(root, "serial")}
     for serial in serials_of(Study(root), cases_of(Study(root))):
-        name, held_back = serial.pair.labels.subject, bool(serial.pair.later and serial.pair.later.approved_by)
+        name = serial.pair.labels.subject
+        held_back = any(row["subject"] == name for row in held)
         yield Outcome(subjects[name], table[name], serial.matched and serial.matched.match, held_back)
 
 
@@ -142,15 +142,15 @@ def time_matching() -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--seed", type=int, nargs="+", default=[12, 13, 14, 16, 17, 19])
+    parser.add_argument("--seed", type=int, nargs="+", default=range(6, 22))
     parser.add_argument("--model", default="starter")
     arguments, together = parser.parse_args(), []
     for seed in arguments.seed:
         simulated = simulate(dicom := arguments.work / f"dicom-{seed}", seed)
-        root = arguments.work / f"study-{seed}-{fingerprint(find_model(arguments.model))}"
-        flows.run(dicom / "manifest.csv", root, model=arguments.model)
-        print(f"Seed {seed}")
-        report(found := list(outcomes(root, simulated)))
+        with tempfile.TemporaryDirectory(dir=arguments.work) as folder:
+            flows.run(dicom / "manifest.csv", root := Path(folder) / "study", model=arguments.model)
+            print(f"Seed {seed}")
+            report(found := list(outcomes(root, simulated)))
         together += found
     if len(arguments.seed) > 1:
         print("All together")

@@ -14,6 +14,7 @@ import numpy as np
 from ..vessel.contours import directions
 from .recipe import Channels
 
+NO_SPECKLE = 128  # kept speckle, where frames have none in common
 _SHARPEN = np.array([[0, -1, 0], [-1, 5, -1], [0, -1, 0]], np.float32)
 _TURN_STEP_DEG = 0.5
 _STEPS = np.array(sorted(range(-40, 41), key=abs))  # in this order, so that a tie is no turn
@@ -27,6 +28,12 @@ def key_frames(frame: int, count: int, *, gated: bool) -> list[int]:
 
 def channel_count(encoders: Iterable[Channels]) -> int:
     return sum(1 if encoder == "speckle" else 3 for encoder in encoders)
+
+
+def channels_of(wanted: Iterable[Channels], encoders: Sequence[Channels]) -> list[int]:
+    """Where the channels of some encoders lie, in a frame that has those of `encoders`."""
+    owners = [encoder for encoder in encoders for _ in range(channel_count([encoder]))]
+    return [index for encoder in wanted for index, owner in enumerate(owners) if owner == encoder]
 
 
 def encode(encoders: Iterable[Channels], frames: Sequence[np.ndarray], catheter_px: np.ndarray) -> np.ndarray:
@@ -97,7 +104,7 @@ def _kept_speckle(frames: Sequence[np.ndarray]) -> np.ndarray:
         for join in (np.add, np.subtract)
     )
     share = cv2.divide(kept, cv2.add(kept, lost), scale=255, dtype=cv2.CV_8U)
-    np.copyto(share, 128, where=lost == 0)
+    np.copyto(share, NO_SPECKLE, where=lost == 0)
     return share
 
 

@@ -13,6 +13,7 @@ from . import networks
 from .card import SCREEN, Card, encoders_of
 from .coding import network_input, to_cover
 from .devices import Batcher, on_own_cores, place
+from .encoders import channel_count, channels_of
 from .polar_predictor import PolarPredictor
 from .recipe import Recipe
 from .regions import choose_region, trace
@@ -44,13 +45,12 @@ class MaskPredictor:
     """These networks see only borders, so the polar network stored with them finds shadows, stents and the rest."""
 
     def __init__(self, model: Path, device: torch.device) -> None:
-        self.recipe, encoders = Card.read(model).recipe, encoders_of(model)
+        self.recipe = Card.read(model).recipe
         self.networks = place(networks.load(model).eval(), device)
         self.device, self.turns = device, TURNS if self.recipe.ten_views else TURNS[:1]
         self.in_batches = Batcher(self._forward, device)
         self.screen = PolarPredictor(model / SCREEN, device)
-        first = 3 * encoders.index(encoders_of(model / SCREEN)[0])
-        self.screen_channels = [first, first + 1, first + 2, -1]  # Kept speckle comes last.
+        self.screen_channels = channels_of(encoders_of(model / SCREEN), encoders_of(model))
 
     def views(self, blocks: Iterable[np.ndarray], catheter_mm: np.ndarray, pixel_mm: np.ndarray) -> Iterator[Borders]:
         rounds, size = range(1 + self.recipe.ten_views), _FRAMES[self.device.type]
@@ -74,7 +74,7 @@ class MaskPredictor:
         self, frames: np.ndarray, centres_mm: np.ndarray, pixel_mm: np.ndarray, tracks: list[_Track]
     ) -> list[list[_Border]]:
         """The lumen and then the EEM of each turn, in every frame."""
-        grid, own = self.recipe.square_grid, frames[..., : 3 * len(self.recipe.encoders)]
+        grid, own = self.recipe.square_grid, frames[..., : channel_count(self.recipe.encoders)]
         images = on_own_cores(lambda k: grid.resample(own[k], centres_mm[k], pixel_mm), range(len(frames)))
         covers = self.in_batches(np.stack(images))
         return on_own_cores(lambda k: list(map(tracks[k].follow, covers[k], centres_mm)), range(len(tracks)))

@@ -23,20 +23,26 @@ class PolarObjective(nn.Module):
         self.greys = 2 if recipe.lumen_encoder in ("persistence", "alignment") else 3
 
     def forward(self, images: Tensor, radii_mm: Tensor, findings: Tensor) -> Tensor:
-        """Cross entropy on each border and L1 on its radius, where there is a vessel; cross entropy on findings."""
+        """The loss on each border where there is a vessel, and cross entropy on findings."""
         images, radii_mm, findings = turned([images, radii_mm, findings])
         encoded, speckle = images.permute(0, 3, 1, 2).split([3, 1], 1)
-        grid, output = self.grid, self.networks["both"](torch.cat([regraded(encoded, self.greys), speckle], 1))
-        logits = torch.cat([output.borders, output.unrefined], 1)
-        radii_mm, findings = radii_mm[:, ::2, [0, 1, 0]].mT.clamp(max=grid.depth_mm), findings[:, ::2].mT
-        steps_mm = (torch.arange(grid.radii, device=radii_mm.device) + 0.5) * grid.step_mm
-        target = (-0.5 * ((steps_mm - radii_mm[..., None]) / self.spread_mm) ** 2).softmax(-1)
-        entropy = -(target * logits.log_softmax(-1)).sum(-1)
-        distance = (border_radii(logits, grid.step_mm)[0] - radii_mm).abs()
+        output = self.networks["both"](torch.cat([regraded(encoded, self.greys), speckle], 1))
+        lumen_mm, eem_mm = radii_mm[:, ::2].clamp(max=self.grid.depth_mm).unbind(2)
+        refined, eem = output.borders.unbind(1)
+        # No gradient passes from the refiner to the U-Net, whose own two borders are averaged.
+        lumens = self._border_loss(refined, lumen_mm) + self._border_loss(output.unrefined[:, 0], lumen_mm)
+        by_ray = (lumens + self._border_loss(eem, eem_mm)) / 2
+        findings = findings[:, ::2].mT
         known, findings = (~findings.isnan()).float(), findings.nan_to_num()
-        vessel = 1 - findings[:, Finding.GUIDE_CATHETER.row].maximum(findings[:, Finding.NO_VESSEL.row])[:, None]
-        borders = ((entropy + 5 * distance) * vessel).mean((0, 2)).sum() / 2
-        return borders + 3 * F.binary_cross_entropy_with_logits(output.findings, findings, known)
+        vessel = 1 - findings[:, Finding.GUIDE_CATHETER.row].maximum(findings[:, Finding.NO_VESSEL.row])
+        return (by_ray * vessel).mean() + 3 * F.binary_cross_entropy_with_logits(output.findings, findings, known)
+
+    def _border_loss(self, logits: Tensor, true_mm: Tensor) -> Tensor:
+        """On each ray, cross entropy and L1 on the radius."""
+        steps_mm = (torch.arange(self.grid.radii, device=logits.device) + 0.5) * self.grid.step_mm
+        target = (-0.5 * ((steps_mm - true_mm[..., None]) / self.spread_mm) ** 2).softmax(-1)
+        distance_mm = (border_radii(logits, self.grid.step_mm)[0] - true_mm).abs()
+        return -(target * logits.log_softmax(-1)).sum(-1) + 5 * distance_mm
 
 
 def prepare(recipe: Recipe, example: Example) -> tuple[np.ndarray, Example]:

@@ -8,7 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ..encoders import NO_SPECKLE
+
 _BAND = 32  # steps of radius
+_RING = (3, 12)  # the steps past the EEM between which tissue is sampled
 _FEATURES, _WIDTH = 9, 16
 
 
@@ -45,14 +48,15 @@ class Refiner(nn.Module):
         band = start + torch.arange(size, device=start.device)
 
         grey, speckle = (_round_the_vessel(each, 3)[:, ::2] for each in (grey, speckle))
-        outside = F.pad(past_eem, (3, 0))[..., :radii] - F.pad(past_eem, (12, 0))[..., :radii]
-        tissue = _round_the_vessel(((speckle - 128) * outside).sum(-1, keepdim=True) / 9, 7) + 128
+        near, far = (F.pad(past_eem, (steps, 0))[..., :radii] for steps in _RING)
+        ring = (near - far) / (_RING[1] - _RING[0])
+        tissue = _round_the_vessel(((speckle - NO_SPECKLE) * ring).sum(-1, keepdim=True), 7) + NO_SPECKLE
         grey, speckle, past_lumen, past_eem, chance = (
             each.gather(-1, band) for each in (grey, speckle, past_lumen, past_eem, chances[:, 0])
         )
         blood_grey, blood_speckle = (
-            each.masked_fill(past_lumen > 0.02, torch.nan).flatten(1).nanmedian(1).values.nan_to_num(128)[:, None, None]
-            for each in (grey, speckle)
+            blood.flatten(1).nanmedian(1).values.nan_to_num(NO_SPECKLE)[:, None, None]
+            for blood in (each.masked_fill(past_lumen > 0.02, torch.nan) for each in (grey, speckle))
         )
         features = torch.broadcast_tensors(
             3 * torch.tanh((speckle - blood_speckle) / 30),
