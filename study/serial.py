@@ -18,7 +18,8 @@ from .pairs import Pair, find_pairs
 from .stages import Plan
 
 _SHORT_MM = 10
-_FLAGGED_DOUBT, _MOST_DOUBT = 5, 8  # in points of PAV; docs/figures.md gives the errors on each side of them
+# In points of PAV. docs/figures.md gives the errors on each side of them.
+_FLAGGED_DOUBT, _MOST_DOUBT, _MOST_UNEVENNESS = 5, 8, 3
 # It names neither visit, since readers who are blind to their order see it.
 TOO_UNSURE = "the model is too unsure of its borders; have a reader correct and approve both visits"
 
@@ -83,7 +84,9 @@ def serial_of(study: Study, pair: Pair, entry: PairEntry | None = None) -> Seria
     )
     if any(doubt > _FLAGGED_DOUBT for _, doubt in doubts):
         flags.append("uncertain_borders")
-    if any(doubt > _MOST_DOUBT and not case.approved_by for case, doubt in doubts):
+    # A border that the model has lost at one visit shows as a change that comes and goes along the vessel.
+    most = _FLAGGED_DOUBT if change.pav_change_unevenness > _MOST_UNEVENNESS else _MOST_DOUBT
+    if any(doubt > most and not case.approved_by for case, doubt in doubts):
         return Serial(pair, TOO_UNSURE, matched, None, confirmed_by, flags)
     return Serial(pair, "", matched, change, confirmed_by, flags)
 

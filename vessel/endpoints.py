@@ -7,6 +7,7 @@ import numpy as np
 from .volumes import beat_lengths_mm
 
 _WORST_MM, _WORST_MEASURABLE = 10, 0.7
+_NEAR_MM = 3  # to each side of a position, for its local PAV
 
 Beats = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # position, lumen area, EEM area, included
 
@@ -19,6 +20,7 @@ class Change:
     pav_followup_pct: float
     pav_change: float
     distortion_pav_change: float
+    pav_change_unevenness: float
     regressed: bool
     tav_baseline_mm3: float
     tav_followup_mm3: float
@@ -66,6 +68,7 @@ def measure_change(
         pav_followup_pct=pav[1],
         pav_change=pav[1] - pav[0],
         distortion_pav_change=pav[1] - pav[2],
+        pav_change_unevenness=_unevenness(position, lumens[:2], eems[:2], length),
         regressed=pav[1] < pav[0],
         tav_baseline_mm3=tav[0],
         tav_followup_mm3=tav[1],
@@ -109,12 +112,26 @@ def _at(beats: Beats, wanted_mm: np.ndarray) -> tuple[np.ndarray, np.ndarray, np
     return lumen, eem, covered
 
 
+def _unevenness(position_mm: np.ndarray, lumens: np.ndarray, eems: np.ndarray, length_mm: np.ndarray) -> float:
+    """The standard deviation, along the vessel, of the local change in PAV. Areas have a row for each visit."""
+    counted = length_mm > 0
+    starts, ends = np.searchsorted(position_mm, position_mm[counted] + [[-_NEAR_MM], [_NEAR_MM]])
+    lumen, vessel = (_between(areas * length_mm, starts, ends) for areas in (lumens, eems))
+    before, after = 100 - 100 * lumen / vessel
+    return float(np.sqrt(np.cov(after - before, aweights=length_mm[counted], bias=True)))
+
+
+def _between(values: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Sums over slices of the last axis."""
+    running = np.cumulative_sum(values, axis=-1, include_initial=True)
+    return running[..., ends] - running[..., starts]
+
+
 def _most_diseased(position_mm: np.ndarray, plaque_mm2: np.ndarray, length_mm: np.ndarray) -> float | None:
     """Where the 10 mm with the greatest mean plaque area start, among those that are mostly measurable."""
-    ends = np.searchsorted(position_mm, position_mm + _WORST_MM)
-    volume, length = (np.append(0, np.cumsum(each)) for each in (plaque_mm2 * length_mm, length_mm))
-    measured = length[ends] - length[:-1]
+    starts, ends = np.arange(len(position_mm)), np.searchsorted(position_mm, position_mm + _WORST_MM)
+    volume, measured = (_between(each, starts, ends) for each in (plaque_mm2 * length_mm, length_mm))
     fits = position_mm + _WORST_MM <= position_mm[length_mm > 0][-1]
     usable = fits & (length_mm > 0) & (measured >= _WORST_MEASURABLE * _WORST_MM)
-    mean = np.where(usable, (volume[ends] - volume[:-1]) / np.maximum(measured, 1e-9), -np.inf)
+    mean = np.where(usable, volume / np.maximum(measured, 1e-9), -np.inf)
     return float(position_mm[mean.argmax()]) if usable.any() else None

@@ -152,6 +152,19 @@ def test_a_lumen_that_cannot_be_seen_gives_no_endpoint_until_a_reader_approves(s
     assert row["pav_change"] and "uncertain_borders" in row["flags"] and not verify(study)
 
 
+def test_plaque_that_is_lost_in_a_part_of_one_visit_does_not_pass_for_regression(study, tmp_path):
+    lost = copy.deepcopy(visit(later=True)[0])
+    vars(lost.tissue).update(plaque=lost.tissue.blood, intima=0, core=0, patchy_plaque=0)
+    lost._stillness, frames = 0, images(later=True)
+    frames[60:130] = [frame.image for frame in lost][60:130]
+    save_dicom(tmp_path / "lost.dcm", frames)
+    flows.run(write_rows(tmp_path / "m.csv", HEADER, ["lost.dcm", "007", "week 104", "LAD"]), study)
+    whole, held = table(study, "serial")
+    assert not held["pav_change"] and "too unsure" in held["reason"]
+    approve(study, [id_of(study, name) for name in ("first.dcm", "lost.dcm")], "Ada")
+    assert float(table(study, "serial")[1]["pav_change"]) < float(whole["pav_change"]) - 2
+
+
 def test_the_lock_waits_for_review_and_then_nothing_changes(study, inputs, tmp_path):
     ids = [row["pullback"] for row in table(study)]
     said = cli("lock", study, code=2)

@@ -85,6 +85,20 @@ def test_a_pair_that_is_not_corrected_reports_no_correction_at_all():
         assert measure_change(*(beats(z, rng.uniform(3, 8, len(z))) for _ in range(2)), z).distortion_pav_change == 0
 
 
+def test_a_change_is_uneven_by_as_much_as_it_varies_along_the_vessel():
+    z = np.arange(0, 400, 0.1)
+
+    def unevenness(added, included=None):
+        plaque = 5 + np.sin(z)
+        return measure_change(beats(z, plaque), beats(z, plaque + added, included), z).pav_change_unevenness
+
+    assert unevenness(1.2) == pytest.approx(0, abs=1e-9)
+    # A wave of 10 points, of which a mean over 6 mm keeps sinc(6 / its length).
+    assert unevenness(1.2 * np.sin(2 * np.pi * z / 20)) == pytest.approx(10 / 2**0.5 * np.sinc(6 / 20), rel=0.01)
+    assert unevenness(4.0 * (z > 300), z <= 300) == pytest.approx(0, abs=1e-9)
+    assert unevenness(1.2, z == 0) == 0
+
+
 def test_a_position_left_out_at_one_visit_is_left_out_at_both():
     z = np.arange(11.0)
     change = measure_change(beats(z, np.where(z == 4, 11, 6.0)), beats(z, np.where(z == 4, 0, 3.0), z != 4), z)
