@@ -63,7 +63,7 @@ def slurm(monkeypatch):
             wait_for(lambda: b"idle" in subprocess.run(["sinfo", "-h"], capture_output=True).stdout)
             yield
         finally:
-            subprocess.run(["scancel", "--name=ivusflow-train"], timeout=30)
+            subprocess.run(["scancel", "--me"], timeout=30)
             for daemon in reversed(daemons):
                 daemon.terminate()
                 daemon.wait()

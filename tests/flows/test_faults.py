@@ -14,6 +14,7 @@ from distributed import Client
 from fault_helpers import decoder_that_fails, run_with
 from helpers import COMMAND, THOROUGH, all_tables, flip, id_of, images, row_of, save_short, table, wait_for
 from pydicom.encaps import encapsulate, generate_frames
+from slurm_cluster import slurm  # noqa: F401
 
 from ivusflow import flows
 from ivusflow.study import UsageError, check, export, import_contours, verify
@@ -143,6 +144,17 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_tables(finished, inpu
             process.kill()
             process.wait()
     assert killed and all_tables(tmp_path / "study") == all_tables(finished)
+
+
+def test_the_example_runs_a_cohort_on_workers_that_slurm_starts(slurm, finished, inputs, tmp_path):  # noqa: F811
+    example = Path(__file__).parents[2] / "deployments" / "slurm_cluster.py"
+    script = """
+import runpy, sys
+assert runpy.run_path(sys.argv[1])["run"]("study", sys.argv[2:], cores=2, memory="3GB", interface="lo")
+"""
+    subprocess.run([sys.executable, "-c", script, example, inputs / "manifest.csv"], cwd=tmp_path, check=True)
+    assert all_tables(tmp_path / "study") == all_tables(finished)
+    assert not list(tmp_path.glob(".*"))
 
 
 CODECS = ["lossy jpeg", "lossy colour jpeg", "lossless jpeg", "jpeg-ls", "jpeg 2000", "rle"]
