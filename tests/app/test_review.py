@@ -11,7 +11,7 @@ from helpers import CONSOLE, all_tables, ellipse, frames_of, id_of, row_of, stam
 from playwright.sync_api import expect
 
 from ivusflow import flows
-from ivusflow.study import verify
+from ivusflow.study import approve, verify
 
 needs_chromium = pytest.mark.skipif(
     not shutil.which("chromium"), reason="Chromium is not installed; .ci/run installs it"
@@ -105,6 +105,9 @@ def test_a_readers_work_reaches_the_tables_and_outlives_a_kill_and_a_rerun(study
     at = [float(each["position_mm"]) for each in before]
     assert float(row["length_mm"]) == pytest.approx(length_mm - (at[5] + at[6] - at[3] - at[4]) / 2, abs=1e-3)
     assert (row["approved_by"], f"{float(row['pav_pct']):.2f}") == ("Ada", pav_shown)
+    # That circle and that landmark are wrong, so the change is uneven, and waits for a look at the other visit.
+    assert "too unsure" in table(study, "serial")[0]["reason"]
+    approve(study, id_of(study, "second.dcm"), "Ada")
     (pair,) = table(study, "serial")
     assert abs(float(pair["offset_mm"])) == pytest.approx(abs(marked[0] - marked[1]) / 12, abs=1e-3)
     assert abs(float(pair["offset_mm"]) - float(pair_before["offset_mm"])) > 1
