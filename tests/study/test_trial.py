@@ -102,6 +102,8 @@ def test_another_artery_does_not_match_until_a_reader_sets_a_landmark(study, tmp
     matched, refused = table(study, "serial")
     assert matched["pav_change"] and not refused["pav_change"] and "do not match" in refused["reason"]
     confirm_match(study, id_of(study, "other.dcm"), "Ada", landmarks=[(121, 1)])
+    assert "too unsure" in table(study, "serial")[1]["reason"]  # Two arteries differ unevenly.
+    approve(study, [id_of(study, name) for name in ("first.dcm", "other.dcm")], "Ada")
     row = table(study, "serial")[1]
     assert (float(row["offset_mm"]), row["confirmed_by"]) == (pytest.approx(10), "Ada")
     assert row["flags"] == "under_10mm;uncertain_borders"
