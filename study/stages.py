@@ -12,7 +12,7 @@ from ..vessel.calibration import Calibration
 from .standing import Standing, standing_of
 
 # Raise this with any change to a stage that would change a number: studies then refuse to mix the two.
-METHOD = 2
+METHOD = 3
 SCAN_RADIUS_MM = (2, 12)  # Outside these, the scale is wrong or the vessel is no coronary artery.
 _SAMPLED_FRAMES = 100  # of a pullback in which no heartbeat is found
 

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 _FEWEST_STILL, _FEWEST_MOVING, _MOST_STILL = 4, 6, 200  # beats
+_ALIKE_BY_CHANCE = 6  # So many beats may look alike in an even stretch of vessel.
 
 
 def moving_beats(gated_frames: Iterable[np.ndarray]) -> tuple[int, int]:
@@ -29,6 +30,13 @@ def _still_beats(looks: np.ndarray) -> int:
             found = last
         elif last > found + _FEWEST_STILL:
             break
-    # A vessel that looks the same all along shows neither.
-    moving = np.median(1 - (looks[found:-4] * looks[found + 4 :]).sum(1)) if found else 0
-    return found if found and unlike[:found, :found].mean() < 0.4 * moving else 0
+    return found if found and _moves_after(looks, found) else 0
+
+
+def _moves_after(looks: np.ndarray, last: int) -> bool:
+    """A vessel that looks the same all along shows no standstill. A short one counts only if it ends plainly."""
+    still = looks[:last]
+    standing = 1 - (still @ still.T).mean()
+    moving = np.median(1 - (looks[last:-4] * looks[last + 4 :]).sum(1))
+    starting = 1 - (still @ looks[last + 2]).mean()
+    return bool(standing < 0.4 * moving and (last >= _ALIKE_BY_CHANCE or standing < 0.25 * starting))
