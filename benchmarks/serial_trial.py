@@ -21,10 +21,10 @@ from ivusflow.models.simulator.console import Console
 from ivusflow.models.simulator.pullback import Protocol, Pullback
 from ivusflow.storage.study_folder import Study
 from ivusflow.storage.tables import write_table
-from ivusflow.study import approve
+from ivusflow.study import approve, confirm_match
 from ivusflow.study.cases import cases_of
 from ivusflow.study.demo import write_simulated
-from ivusflow.study.serial import TOO_UNSURE, serials_of
+from ivusflow.study.serial import TOO_UNEVEN, TOO_UNSURE, serials_of
 from ivusflow.vessel.contours import POINTS, directions
 from ivusflow.vessel.distortion_fit import Section, find_warps
 from ivusflow.vessel.matching import RAYS, Match, Surroundings, match_visits
@@ -86,10 +86,12 @@ def simulate(folder: Path, seed: int) -> dict[str, Subject]:
 
 
 def outcomes(root: Path, subjects: dict[str, Subject]) -> Iterator[Outcome]:
-    """A pair that is held back for a reader is approved as drawn, so that holding back cannot flatter a figure."""
-    held = [row for row in common.table(root, "serial") if row["reason"] == TOO_UNSURE]
-    if held:
-        approve(root, [row[f"{visit}_pullback"] for row in held for visit in ("baseline", "followup")], "benchmark")
+    """A true pair that is held back for a reader is passed as drawn, so that holding back cannot flatter its error."""
+    true_pairs = [row for row in common.table(root, "serial") if not row["subject"].startswith("unrelated")]
+    held = [row for row in true_pairs if row["reason"] in (TOO_UNSURE, TOO_UNEVEN)]
+    for row in held:
+        approve(root, [row["baseline_pullback"], row["followup_pullback"]], "benchmark")
+        confirm_match(root, row["followup_pullback"], "benchmark")
     table = {row["subject"]: row for row in common.table(root, "serial")}
     for serial in serials_of(Study(root), cases_of(Study(root))):
         name = serial.pair.labels.subject

@@ -44,7 +44,7 @@ def status_of(study: Study, cases: list[Case], serials: list[Serial]) -> Status:
         incomplete={case.id: case.reason for case in ok if case.reason},
         unlabelled=[name for name, each in labels.items() if not (each.subject and each.visit and each.vessel)],
         unapproved=[case.id for case in ok if not case.approved_by],
-        unconfirmed=[_title(each) for each in serials if each.change and not each.confirmed_by],
+        unconfirmed=[_title(each) for each in serials if each.awaits_confirmation],
         without_endpoint={_title(each): each.reason for each in serials if each.reason},
         titles={case.id: case.title for case in cases if case.title != case.id},
         lock=lock_note(study.lock.read()),

@@ -20,7 +20,8 @@ from .stages import Plan
 _SHORT_MM = 10
 # In points of PAV. docs/figures.md gives the errors on each side of them.
 _FLAGGED_DOUBT, _MOST_DOUBT, _MOST_UNEVENNESS = 5, 8, 3
-# It names neither visit, since readers who are blind to their order see it.
+# These name neither visit, since readers who are blind to their order see them.
+TOO_UNEVEN = "the visits differ as unevenly as two vessels would; check their labels, and confirm the match"
 TOO_UNSURE = "the model is too unsure of its borders; have a reader correct and approve both visits"
 
 
@@ -41,6 +42,10 @@ class Serial:
     change: Change | None = None
     confirmed_by: str = ""
     flags: list[str] = field(default_factory=list)
+
+    @property
+    def awaits_confirmation(self) -> bool:
+        return not self.confirmed_by and (self.change is not None or self.reason in (TOO_UNEVEN, TOO_UNSURE))
 
 
 def match_record(study: Study, pair: Pair) -> Record[Matched]:
@@ -84,10 +89,13 @@ def serial_of(study: Study, pair: Pair, entry: PairEntry | None = None) -> Seria
     )
     if any(doubt > _FLAGGED_DOUBT for _, doubt in doubts):
         flags.append("uncertain_borders")
-    # A border that the model has lost at one visit shows as a change that comes and goes along the vessel.
-    most = _FLAGGED_DOUBT if change.pav_change_unevenness > _MOST_UNEVENNESS else _MOST_DOUBT
+    # A change that comes and goes along the vessel is how a lost border shows, and a match with another vessel.
+    uneven = change.pav_change_unevenness > _MOST_UNEVENNESS
+    most = _FLAGGED_DOUBT if uneven else _MOST_DOUBT
     if any(doubt > most and not case.approved_by for case, doubt in doubts):
         return Serial(pair, TOO_UNSURE, matched, None, confirmed_by, flags)
+    if uneven and not confirmed_by:
+        return Serial(pair, TOO_UNEVEN, matched, flags=flags)
     return Serial(pair, "", matched, change, confirmed_by, flags)
 
 

@@ -150,6 +150,7 @@ def test_a_lumen_that_cannot_be_seen_gives_no_endpoint_until_a_reader_approves(s
     seen, unseen = table(study, "serial")
     assert seen["pav_change"] and not unseen["pav_change"] and "too unsure" in unseen["reason"]
     approve(study, id_of(study, "dark.dcm"), "Ada")
+    confirm_match(study, id_of(study, "dark.dcm"), "Ada")
     row = table(study, "serial")[1]
     assert row["pav_change"] and "uncertain_borders" in row["flags"] and not verify(study)
 
@@ -164,7 +165,22 @@ def test_plaque_that_is_lost_in_a_part_of_one_visit_does_not_pass_for_regression
     whole, held = table(study, "serial")
     assert not held["pav_change"] and "too unsure" in held["reason"]
     approve(study, [id_of(study, name) for name in ("first.dcm", "lost.dcm")], "Ada")
+    confirm_match(study, id_of(study, "lost.dcm"), "Ada")
     assert float(table(study, "serial")[1]["pav_change"]) < float(whole["pav_change"]) - 2
+
+
+def test_an_uneven_change_between_approved_visits_has_no_endpoint_until_its_match_is_confirmed(study, tmp_path):
+    grown, frames = copy.copy(visit(later=True)[0]), images(later=True)
+    grown.protocol = replace(grown.protocol, burden_change=0.16)
+    frames[60:130] = [frame.image for frame in grown][60:130]
+    save_dicom(tmp_path / "focal.dcm", frames)
+    flows.run(write_rows(tmp_path / "m.csv", HEADER, ["focal.dcm", "007", "week 104", "LAD"]), study)
+    approve(study, [id_of(study, name) for name in ("first.dcm", "focal.dcm")], "Ada")
+    even, held = table(study, "serial")
+    assert even["pav_change"] and not held["pav_change"] and "confirm the match" in held["reason"]
+    assert float(held["match_confidence"]) > 0.5 and "week 104 is not confirmed" in cli("lock", study, code=2)
+    confirm_match(study, id_of(study, "focal.dcm"), "Ada")
+    assert float(table(study, "serial")[1]["pav_change"]) > float(even["pav_change"]) + 2 and not verify(study)
 
 
 def test_the_lock_waits_for_review_and_then_nothing_changes(study, inputs, tmp_path):
