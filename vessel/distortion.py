@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .contours import area
+from .measures import plaque_pct
 
 HARMONICS = (1, 2)
 _ANGLES = np.linspace(0, 2 * np.pi, 256, endpoint=False)
@@ -35,7 +36,7 @@ def correction_for(warps: np.ndarray, baseline_mm: np.ndarray, contours_mm: Sequ
     """From each visit's warp and its positions x borders of contours about the catheter. None if it is slight."""
     baseline, later = map(true_share, contours_mm, warps)
     shown, scale = area(contours_mm[1]), later / baseline
-    before, after = (100 * np.divide(*areas.sum(0)) for areas in (shown, shown * scale))
+    before, after = (plaque_pct(*areas.sum(0)) for areas in (shown, shown * scale))
     return Correction(baseline_mm.tolist(), *scale.T.tolist()) if abs(after - before) >= _LEAST_PAV_POINTS else None
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .measures import plaque_pct
 from .volumes import beat_lengths_mm
 
 _WORST_MM, _WORST_MEASURABLE = 10, 0.7
@@ -56,8 +57,8 @@ def measure_change(
 
     def sums(weights: np.ndarray) -> tuple[list[float], list[float]]:
         # A matrix product may round equal rows differently, and so report a correction where there is none.
-        tav, vessel = ((areas * weights).sum(1) for areas in (eems - lumens, eems))
-        return (100 * tav / vessel).tolist(), tav.tolist()
+        lumen, vessel = ((areas * weights).sum(1) for areas in (lumens, eems))
+        return plaque_pct(lumen, vessel).tolist(), (vessel - lumen).tolist()
 
     pav, tav = sums(length)
     lumen_mm3, vessel_mm3 = (lumens @ length).tolist(), (eems @ length).tolist()
@@ -116,8 +117,7 @@ def _unevenness(position_mm: np.ndarray, lumens: np.ndarray, eems: np.ndarray, l
     """The standard deviation, along the vessel, of the local change in PAV. Areas have a row for each visit."""
     counted = length_mm > 0
     starts, ends = np.searchsorted(position_mm, position_mm[counted] + [[-_NEAR_MM], [_NEAR_MM]])
-    lumen, vessel = (_between(areas * length_mm, starts, ends) for areas in (lumens, eems))
-    before, after = 100 - 100 * lumen / vessel
+    before, after = plaque_pct(*(_between(areas * length_mm, starts, ends) for areas in (lumens, eems)))
     return float(np.sqrt(np.cov(after - before, aweights=length_mm[counted], bias=True)))
 
 

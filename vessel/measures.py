@@ -26,6 +26,11 @@ class FrameMeasures:
     eccentricity: float | None = None
 
 
+def plaque_pct[Size: (float, np.ndarray)](lumen: Size, vessel: Size) -> Size:
+    """Plaque burden from a frame's areas, and PAV from volumes."""
+    return 100 * (vessel - lumen) / vessel
+
+
 def measure_frame(lumen_mm: np.ndarray, eem_mm: np.ndarray) -> FrameMeasures:
     lumen_mm2, eem_mm2 = float(area(lumen_mm)), float(area(eem_mm))
     centre = centroid(lumen_mm)
@@ -36,7 +41,7 @@ def measure_frame(lumen_mm: np.ndarray, eem_mm: np.ndarray) -> FrameMeasures:
         lumen_mm2,
         eem_mm2,
         eem_mm2 - lumen_mm2,
-        100 * (eem_mm2 - lumen_mm2) / eem_mm2,
+        plaque_pct(lumen_mm2, eem_mm2),
         *_diameters(lumen_radii),
         *_diameters(to_radii(eem_mm, centroid(eem_mm), _RAYS)),
         thinnest,

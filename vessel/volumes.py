@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .measures import plaque_pct
+
 _REFERENCE_MM = 10
 _LESION_BURDEN, _LESION_FRAMES = 0.4, 3
 
@@ -48,17 +50,18 @@ def measure_volumes(
     if not length.any():
         return None
     plaque = eem_mm2 - lumen_mm2
+    lumen_mm3, vessel_mm3 = float(lumen_mm2 @ length), float(eem_mm2 @ length)
     sampled = _each_millimetre(position_mm, included)
     narrowest = np.flatnonzero(included)[lumen_mm2[included].argmin()]
     references = _references(position_mm - position_mm[narrowest], lumen_mm2, included)
     reference_mm2 = float(lumen_mm2[references].mean()) if references else None
     return Volumes(
         length_mm=float(length.sum()),
-        pav_pct=float(100 * (plaque @ length) / (eem_mm2 @ length)),
+        pav_pct=plaque_pct(lumen_mm3, vessel_mm3),
         tav_mm3=float(plaque @ length),
-        lumen_mm3=float(lumen_mm2 @ length),
-        vessel_mm3=float(eem_mm2 @ length),
-        pav_1mm_pct=float(100 * plaque[sampled].sum() / eem_mm2[sampled].sum()) if len(sampled) else None,
+        lumen_mm3=lumen_mm3,
+        vessel_mm3=vessel_mm3,
+        pav_1mm_pct=float(plaque_pct(lumen_mm2[sampled].sum(), eem_mm2[sampled].sum())) if len(sampled) else None,
         tav_1mm_mm3=float(plaque[sampled].sum()) if len(sampled) else None,
         mla_position_mm=float(position_mm[narrowest]),
         reference_lumen_mm2=reference_mm2,
