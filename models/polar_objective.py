@@ -27,11 +27,9 @@ class PolarObjective(nn.Module):
         images, radii_mm, findings = turned([images, radii_mm, findings])
         encoded, speckle = images.permute(0, 3, 1, 2).split([3, 1], 1)
         output = self.networks["both"](torch.cat([regraded(encoded, self.greys), speckle], 1))
-        lumen_mm, eem_mm = radii_mm[:, ::2].clamp(max=self.grid.depth_mm).unbind(2)
-        refined, eem = output.borders.unbind(1)
+        true_mm = radii_mm[:, ::2].clamp(max=self.grid.depth_mm).mT[:, [0, 1, 0]]
         # No gradient passes from the refiner to the U-Net, whose own two borders are averaged.
-        lumens = self._border_loss(refined, lumen_mm) + self._border_loss(output.unrefined[:, 0], lumen_mm)
-        by_ray = (lumens + self._border_loss(eem, eem_mm)) / 2
+        by_ray = self._border_loss(torch.cat([output.borders, output.unrefined], 1), true_mm).sum(1) / 2
         findings = findings[:, ::2].mT
         known, findings = (~findings.isnan()).float(), findings.nan_to_num()
         vessel = 1 - findings[:, Finding.GUIDE_CATHETER.row].maximum(findings[:, Finding.NO_VESSEL.row])

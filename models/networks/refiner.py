@@ -12,6 +12,7 @@ from ..encoders import NO_SPECKLE
 
 _BAND = 32  # steps of radius
 _RING = (3, 12)  # the steps past the EEM between which tissue is sampled
+_UNSEEN_BLOOD = 128  # the middle of either channel, where the band holds no certain blood
 _FEATURES, _WIDTH = 9, 16
 
 
@@ -55,7 +56,7 @@ class Refiner(nn.Module):
             each.gather(-1, band) for each in (grey, speckle, past_lumen, past_eem, chances[:, 0])
         )
         blood_grey, blood_speckle = (
-            blood.flatten(1).nanmedian(1).values.nan_to_num(NO_SPECKLE)[:, None, None]
+            blood.flatten(1).nanmedian(1).values.nan_to_num(_UNSEEN_BLOOD)[:, None, None]
             for blood in (each.masked_fill(past_lumen > 0.02, torch.nan) for each in (grey, speckle))
         )
         features = torch.broadcast_tensors(
