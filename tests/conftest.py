@@ -17,6 +17,8 @@ from hypothesis import settings  # noqa: E402
 
 from ivusflow import flows  # noqa: E402
 
+pytest_plugins = ["slurm_cluster"]
+
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 

@@ -14,7 +14,6 @@ from distributed import Client
 from fault_helpers import decoder_that_fails, run_with
 from helpers import COMMAND, THOROUGH, all_tables, flip, id_of, images, row_of, save_short, table, wait_for
 from pydicom.encaps import encapsulate, generate_frames
-from slurm_cluster import slurm  # noqa: F401
 
 from ivusflow import flows
 from ivusflow.study import UsageError, check, export, import_contours, verify
@@ -146,7 +145,7 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_tables(finished, inpu
     assert killed and all_tables(tmp_path / "study") == all_tables(finished)
 
 
-def test_the_example_runs_a_cohort_on_workers_that_slurm_starts(slurm, finished, inputs, tmp_path):  # noqa: F811
+def test_the_example_runs_a_cohort_on_workers_that_slurm_starts(slurm, finished, inputs, tmp_path):
     example = Path(__file__).parents[2] / "deployments" / "slurm_cluster.py"
     script = """
 import runpy, sys

@@ -20,7 +20,6 @@ from helpers import (
     write_rows,
 )
 from prefect import get_client
-from slurm_cluster import slurm  # noqa: F401
 
 from ivusflow import flows
 from ivusflow import study as studies
@@ -133,7 +132,7 @@ def test_a_worker_runs_the_nightly_and_weekly_deployments(labelled, users_server
     assert state_after("weekly-retraining/weekly-labelled") == "Skipped"
 
 
-def test_a_slurm_job_resumes_after_a_kill_and_ends_with_its_flow(slurm, labelled, users_server, tmp_path, monkeypatch):  # noqa: F811
+def test_a_slurm_job_resumes_after_a_kill_and_ends_with_its_flow(slurm, labelled, users_server, tmp_path, monkeypatch):
     def queued():
         return subprocess.run(
             ["squeue", "-h", "-o", "%i %b"], capture_output=True, text=True, check=True
