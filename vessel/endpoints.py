@@ -118,7 +118,9 @@ def _unevenness(position_mm: np.ndarray, lumens: np.ndarray, eems: np.ndarray, l
     counted = length_mm > 0
     starts, ends = np.searchsorted(position_mm, position_mm[counted] + [[-_NEAR_MM], [_NEAR_MM]])
     before, after = plaque_pct(*(_between(areas * length_mm, starts, ends) for areas in (lumens, eems)))
-    return float(np.sqrt(np.cov(after - before, aweights=length_mm[counted], bias=True)))
+    change = after - before
+    # From its first value, so that rounding leaves no unevenness in a single beat.
+    return float(np.sqrt(np.cov(change - change[0], aweights=length_mm[counted], bias=True)))
 
 
 def _between(values: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
