@@ -159,7 +159,8 @@ def test_a_slurm_job_resumes_after_a_kill_and_ends_with_its_flow(slurm, labelled
 
     with subprocess.Popen([*COMMAND, *arguments]) as flow:
         wait_for((job / "checkpoint.safetensors").exists, 120)
-        (trainer,) = (each for each in psutil.process_iter(["cmdline"]) if str(job) in each.info["cmdline"])
+        processes = psutil.process_iter(["cmdline"], ad_value=[])  # A zombie has no command line.
+        (trainer,) = (each for each in processes if str(job) in each.info["cmdline"])
         os.kill(trainer.pid, signal.SIGKILL)
 
         def resumed_from():
