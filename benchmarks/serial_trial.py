@@ -24,7 +24,7 @@ from ivusflow.storage.tables import write_table
 from ivusflow.study import approve, confirm_match
 from ivusflow.study.cases import cases_of
 from ivusflow.study.demo import write_simulated
-from ivusflow.study.serial import TOO_UNEVEN, TOO_UNSURE, serials_of
+from ivusflow.study.serial import serials_of
 from ivusflow.vessel.contours import POINTS, directions
 from ivusflow.vessel.distortion_fit import Section, find_warps
 from ivusflow.vessel.matching import RAYS, Match, Surroundings, match_visits
@@ -87,16 +87,16 @@ def simulate(folder: Path, seed: int) -> dict[str, Subject]:
 
 def outcomes(root: Path, subjects: dict[str, Subject]) -> Iterator[Outcome]:
     """A true pair that is held back for a reader is passed as drawn, so that holding back cannot flatter its error."""
-    true_pairs = [row for row in common.table(root, "serial") if not row["subject"].startswith("unrelated")]
-    held = [row for row in true_pairs if row["reason"] in (TOO_UNSURE, TOO_UNEVEN)]
-    for row in held:
-        approve(root, [row["baseline_pullback"], row["followup_pullback"]], "benchmark")
-        confirm_match(root, row["followup_pullback"], "benchmark")
+    study = Study(root)
+    held = {each.pair.labels.subject for each in serials_of(study, cases_of(study)) if each.held_back}
+    for row in common.table(root, "serial"):
+        if row["subject"] in held and not row["subject"].startswith("unrelated"):
+            approve(root, [row["baseline_pullback"], row["followup_pullback"]], "benchmark")
+            confirm_match(root, row["followup_pullback"], "benchmark")
     table = {row["subject"]: row for row in common.table(root, "serial")}
-    for serial in serials_of(Study(root), cases_of(Study(root))):
+    for serial in serials_of(study, cases_of(study)):
         name = serial.pair.labels.subject
-        held_back = any(row["subject"] == name for row in held)
-        yield Outcome(subjects[name], table[name], serial.matched and serial.matched.match, held_back)
+        yield Outcome(subjects[name], table[name], serial.matched and serial.matched.match, name in held)
 
 
 def report(found: list[Outcome]) -> None:
@@ -123,7 +123,9 @@ def report(found: list[Outcome]) -> None:
     print(f"those held back for a reader are off by {errors[held].round(1).tolist()};", end=" ")
     print(f"without them the SD is {errors[~held].std(ddof=1):.2f}")
     print(f"10% stretch alone moves TAV by {np.mean(growth * signs):+.2f}% (each pair: {growth.round(1).tolist()})")
-    print(f"{sum(not each.row['pav_change'] for each in unrelated)} of {len(unrelated)} unrelated pairs are refused")
+    refused = sum(not each.row["pav_change"] and not each.held_back for each in unrelated)
+    print(f"{refused} of {len(unrelated)} unrelated pairs are refused by their match,", end=" ")
+    print(f"and {sum(each.held_back for each in unrelated)} more are held back")
 
 
 def time_matching() -> None:

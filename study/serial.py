@@ -21,8 +21,8 @@ _SHORT_MM = 10
 # In points of PAV. docs/figures.md gives the errors on each side of them.
 _FLAGGED_DOUBT, _MOST_DOUBT, _MOST_UNEVENNESS = 5, 8, 3
 # These name neither visit, since readers who are blind to their order see them.
-TOO_UNEVEN = "the visits differ as unevenly as two vessels would; check their labels, and confirm the match"
-TOO_UNSURE = "the model is too unsure of its borders; have a reader correct and approve both visits"
+_TOO_UNEVEN = "the visits differ as unevenly as two vessels would; check their labels, and confirm the match"
+_TOO_UNSURE = "the model is too unsure of its borders; have a reader correct and approve both visits"
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,13 @@ class Serial:
     flags: list[str] = field(default_factory=list)
 
     @property
+    def held_back(self) -> bool:
+        """Whether the visits match and can be measured, but a reader must look before they get an endpoint."""
+        return self.reason in (_TOO_UNEVEN, _TOO_UNSURE)
+
+    @property
     def awaits_confirmation(self) -> bool:
-        return not self.confirmed_by and (self.change is not None or self.reason in (TOO_UNEVEN, TOO_UNSURE))
+        return not self.confirmed_by and (self.change is not None or self.held_back)
 
 
 def match_record(study: Study, pair: Pair) -> Record[Matched]:
@@ -93,9 +98,9 @@ def serial_of(study: Study, pair: Pair, entry: PairEntry | None = None) -> Seria
     uneven = change.pav_change_unevenness > _MOST_UNEVENNESS
     most = _FLAGGED_DOUBT if uneven else _MOST_DOUBT
     if any(doubt > most and not case.approved_by for case, doubt in doubts):
-        return Serial(pair, TOO_UNSURE, matched, None, confirmed_by, flags)
+        return Serial(pair, _TOO_UNSURE, matched, None, confirmed_by, flags)
     if uneven and not confirmed_by:
-        return Serial(pair, TOO_UNEVEN, matched, flags=flags)
+        return Serial(pair, _TOO_UNEVEN, matched, flags=flags)
     return Serial(pair, "", matched, change, confirmed_by, flags)
 
 
