@@ -15,6 +15,8 @@ from .networks.polar import border_radii
 from .polar_variation import regraded, turned
 from .recipe import Recipe
 
+_BORDERS = [0, 1, 0]  # Those scored are the refined lumen, the EEM, and the lumen before the refiner.
+
 
 class PolarObjective(nn.Module):
     def __init__(self, recipe: Recipe, networks: nn.ModuleDict) -> None:
@@ -27,7 +29,7 @@ class PolarObjective(nn.Module):
         images, radii_mm, findings = turned([images, radii_mm, findings])
         encoded, speckle = images.permute(0, 3, 1, 2).split([3, 1], 1)
         output = self.networks["both"](torch.cat([regraded(encoded, self.greys), speckle], 1))
-        true_mm = radii_mm[:, ::2].clamp(max=self.grid.depth_mm).mT[:, [0, 1, 0]]
+        true_mm = radii_mm[:, ::2].clamp(max=self.grid.depth_mm).mT
         # No gradient passes from the refiner to the U-Net, whose own two borders are averaged.
         by_ray = self._border_loss(torch.cat([output.borders, output.unrefined], 1), true_mm).sum(1) / 2
         findings = findings[:, ::2].mT
@@ -38,8 +40,8 @@ class PolarObjective(nn.Module):
     def _border_loss(self, logits: Tensor, true_mm: Tensor) -> Tensor:
         """On each ray, cross entropy and L1 on the radius."""
         steps_mm = (torch.arange(self.grid.radii, device=logits.device) + 0.5) * self.grid.step_mm
-        target = (-0.5 * ((steps_mm - true_mm[..., None]) / self.spread_mm) ** 2).softmax(-1)
-        distance_mm = (border_radii(logits, self.grid.step_mm)[0] - true_mm).abs()
+        target = (-0.5 * ((steps_mm - true_mm[..., None]) / self.spread_mm) ** 2).softmax(-1)[:, _BORDERS]
+        distance_mm = (border_radii(logits, self.grid.step_mm)[0] - true_mm[:, _BORDERS]).abs()
         return -(target * logits.log_softmax(-1)).sum(-1) + 5 * distance_mm
 
 

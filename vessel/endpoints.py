@@ -55,13 +55,13 @@ def measure_change(
     # Each has three rows: the baseline, the later visit as corrected, and the later visit as shown.
     lumens, eems = np.stack([[lumen, eem], shown if scale is None else scale * shown, shown], axis=1)
 
-    def sums(weights: np.ndarray) -> tuple[list[float], list[float]]:
+    def sums(weights: np.ndarray) -> list[list[float]]:
+        """PAV, TAV, lumen volume and vessel volume."""
         # A matrix product may round equal rows differently, and so report a correction where there is none.
         lumen, vessel = ((areas * weights).sum(1) for areas in (lumens, eems))
-        return plaque_pct(lumen, vessel).tolist(), (vessel - lumen).tolist()
+        return np.stack([plaque_pct(lumen, vessel), vessel - lumen, lumen, vessel]).tolist()
 
-    pav, tav = sums(length)
-    lumen_mm3, vessel_mm3 = (lumens @ length).tolist(), (eems @ length).tolist()
+    pav, tav, lumen_mm3, vessel_mm3 = sums(length)
     change = Change(
         offset_mm=float(np.median((position - later_mm)[length > 0])),
         matched_length_mm=float(length.sum()),
@@ -81,7 +81,7 @@ def measure_change(
     )
     if (start := _most_diseased(position, eem - lumen, length)) is None:
         return change
-    pav, tav = sums(length * (position >= start) * (position < start + _WORST_MM))
+    pav, tav, *_ = sums(length * (position >= start) * (position < start + _WORST_MM))
     return replace(
         change,
         worst_10mm_from_mm=start,

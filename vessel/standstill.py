@@ -30,13 +30,12 @@ def _still_beats(looks: np.ndarray) -> int:
             found = last
         elif last > found + _FEWEST_STILL:
             break
-    return found if found and _moves_after(looks, found) else 0
+    return found if found and _moves_after(looks, unlike, found) else 0
 
 
-def _moves_after(looks: np.ndarray, last: int) -> bool:
+def _moves_after(looks: np.ndarray, unlike: np.ndarray, last: int) -> bool:
     """A vessel that looks the same all along shows no standstill. A short one counts only if it ends plainly."""
-    still = looks[:last]
-    standing = 1 - (still @ still.T).mean()
+    standing = unlike[:last, :last].mean()
     moving = np.median(1 - (looks[last:-4] * looks[last + 4 :]).sum(1))
-    starting = 1 - (still @ looks[last + 2]).mean()
+    starting = 1 - (looks[:last] @ looks[last + 2]).mean()
     return bool(standing < 0.4 * moving and (last >= _ALIKE_BY_CHANCE or standing < 0.25 * starting))

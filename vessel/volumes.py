@@ -7,7 +7,7 @@ import numpy as np
 from .measures import plaque_pct
 
 _REFERENCE_MM = 10
-_LESION_BURDEN, _LESION_FRAMES = 0.4, 3
+_LESION_BURDEN_PCT, _LESION_FRAMES = 40, 3
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def measure_volumes(
         reference_lumen_mm2=reference_mm2,
         area_stenosis_pct=float(100 * (1 - lumen_mm2[narrowest] / reference_mm2)) if reference_mm2 else None,
         remodelling_index=float(eem_mm2[narrowest] / eem_mm2[references].mean()) if references else None,
-        lesions=_lesions(position_mm, lumen_mm2, plaque / eem_mm2, included),
+        lesions=_lesions(position_mm, lumen_mm2, plaque_pct(lumen_mm2, eem_mm2), included),
     )
 
 
@@ -99,10 +99,10 @@ def _references(offset_mm: np.ndarray, lumen_mm2: np.ndarray, included: np.ndarr
 
 
 def _lesions(
-    position_mm: np.ndarray, lumen_mm2: np.ndarray, burden: np.ndarray, included: np.ndarray
+    position_mm: np.ndarray, lumen_mm2: np.ndarray, burden_pct: np.ndarray, included: np.ndarray
 ) -> tuple[Lesion, ...]:
     return tuple(
-        Lesion(*map(float, (*position_mm[run][[0, -1]], lumen_mm2[run].min(), 100 * burden[run].max())))
-        for run in runs(included & (burden >= _LESION_BURDEN))
+        Lesion(*map(float, (*position_mm[run][[0, -1]], lumen_mm2[run].min(), burden_pct[run].max())))
+        for run in runs(included & (burden_pct >= _LESION_BURDEN_PCT))
         if run.stop - run.start >= _LESION_FRAMES
     )
