@@ -1,7 +1,6 @@
 """The stages as Prefect tasks. A passing fault is tried again, and a permanent one is not."""
 
 from collections.abc import Callable
-from typing import Any
 
 from prefect import Task
 from prefect.cache_policies import NO_CACHE
@@ -14,7 +13,7 @@ from .run import current
 _RETRY_DELAYS_S = [1.0, 4.0]
 
 
-def retryable(name: str, function: Callable[..., Any]) -> Task[..., Any]:
+def retryable[Result](name: str, function: Callable[..., Result]) -> Task[..., Result]:
     """A stage's own record decides what a rerun skips, so Prefect caches nothing."""
     return Task(
         function,
